@@ -40,6 +40,8 @@ class Source(StrEnum):
     """The only one that is an object, not a list."""
     TAGGED = "ResourceTagMappingList"
     INTERFACES = "NetworkInterfaces"
+    TARGET_GROUPS = "TargetGroups"
+    TARGETS = "TargetHealthDescriptions"
 
 
 class SdkFeature(StrEnum):
@@ -53,7 +55,7 @@ NETWORK = frozenset({Source.ZONES, Source.VPCS, Source.SUBNETS, Source.ROUTE_TAB
 TRACES = frozenset({Source.EKS, Source.INSTANCES, Source.SCALING_GROUPS})
 BALANCERS = frozenset({Source.CLASSIC, Source.BALANCERS, Source.BALANCER_TAGS})
 NETWORK_PARTS = frozenset({Source.GATEWAYS, Source.NAT_GATEWAYS, Source.ADDRESSES, Source.DHCP_OPTIONS})
-DELETABLE = frozenset({Source.TAGGED, Source.INTERFACES})
+DELETABLE = frozenset({Source.TAGGED, Source.INTERFACES, Source.TARGET_GROUPS, Source.TARGETS})
 """Only a teardown looks at these, so their failure makes no other answer incomplete."""
 
 
