@@ -101,6 +101,8 @@ class Hint(NamedTuple):
 
 ACTOR = Codec(lambda data: Actor(*many(TEXT).load(data)), lambda actor: [actor.who, actor.tool])
 EFFECT = fields(Effect, resource=TEXT, aspect=Codec(Aspect, str), value=optional(TEXT), name=TEXT, negated=FLAG)
+_ERROR = fields(AwsError, code=TEXT, operation=TEXT, message=TEXT)
+_FAILED_CALL = fields(FailedCall, error=_ERROR, caller=TEXT, provider=TEXT, subnets=many(TEXT))
 HINT = fields(
     Hint,
     name=TEXT,
@@ -115,4 +117,5 @@ HINT = fields(
     effects=many(EFFECT),
     cluster=optional(TEXT),
     controller=optional(TEXT),
+    failure=optional(_FAILED_CALL),
 )

@@ -91,7 +91,11 @@ class _Batch:
     def handle_region(self, reconciler: Reconciler, looks: Looks) -> None:
         events = [(message, look.hints[0]) for message, look in looks if look.hints and not look.hops]
         self._note_arrivals(reconciler, events)
-        done = {message for message, hint in events if hint.failure or hint.probe}
+        failed = [(message, look) for message, look in looks if look.hints and look.hints[0].failure]
+        if failed:
+            with self.blaming([message for message, _ in failed]):
+                self._note_failed_calls(reconciler, [look for _, look in failed])
+        done = {message for message, hint in events if hint.probe} | {message for message, _ in failed}
         for vpc, group in self._by_vpc(reconciler, [each for each in looks if each[0] not in done]).items():
             with self.blaming([message for message, _ in group]):
                 hints = tuple(hint for _, look in group for hint in look.hints)
@@ -107,16 +111,25 @@ class _Batch:
                     logger.warning("events dropped; the sweep reports the item", reason=str(error))
 
     def _note_arrivals(self, reconciler: Reconciler, events: Sequence[tuple[str, Hint]]) -> None:
-        """What is about the region and no one VPC: that events arrive, the doctor's call, and calls that failed."""
+        """What is about the region and no one VPC: that events arrive, and the doctor's call."""
         aws = reconciler.aws
         probes = {message: hint.probe for message, hint in events if hint.probe}
         with self.blaming(list(probes)):
             if events:
                 self._runtime.table.note_event(Place(aws.account, aws.region), max(probes.values(), default=None))
-        if failed := {message: (hint, hint.failure) for message, hint in events if hint.failure}:
-            # The controller tries again, and so a region that is busy gets another chance.
-            with self.blaming(list(failed)), suppress(Busy, Damaged):
-                note_failed_calls(self._runtime, aws, list(failed.values()))
+
+    def _note_failed_calls(self, reconciler: Reconciler, looks: Sequence[Look]) -> None:
+        """No sweep can find these again, so with no hops left the queue keeps them."""
+        hints = tuple(hint for look in looks for hint in look.hints)
+        try:
+            note_failed_calls(self._runtime, reconciler.aws, [(hint, hint.failure) for hint in hints if hint.failure])
+        except Busy:
+            hops = min(look.hops for look in looks)
+            if hops >= MAX_HOPS:
+                raise
+            self._later(looks[0]._replace(hints=hints, hops=hops), _BUSY_DELAY * (1 + hops // 3))
+        except Damaged as error:
+            logger.warning("events dropped; the sweep reports the item", reason=str(error))
 
     def _by_vpc(self, reconciler: Reconciler, looks: Looks) -> dict[str, list[tuple[str, Look]]]:
         groups = defaultdict(list)
