@@ -1,13 +1,12 @@
 """The text that `init` writes: audit mode, the clusters that were found, and the subnets that need a decision."""
 
-import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from textwrap import indent
 from typing import Any
 
+import yaml
+
 from kubetag import tags as t
-from kubetag.cli.policy_edit import listed, with_keys, with_new_entry
 from kubetag.errors import BadInput
 from kubetag.estate.model import Cluster, Vpc
 from kubetag.estate.routing import ROLE_OF
@@ -27,8 +26,8 @@ _HEADER = """\
 mode: audit # writes nothing; change it to enforce once `kubetag check` shows the changes that you want
 """
 _CLUSTER_KEYS = """\
-# Clusters are found without being listed. Without while_live, an entry declares that its cluster exists, and what a
-# deleted one leaves behind is never reported. `kubetag init --context NAME` adds what runs inside. An entry can add:
+# Clusters are found without being listed. Without while_live, an entry also declares that its cluster exists.
+# Once deployed, `kubetag sync` tells the functions what runs inside each one. An entry can add:
 #   network: shared              subnets with a load balancer role get kubernetes.io/cluster/NAME=shared
 #   controllers: [lbc@2.4.0]     the programs that make its load balancers
 #   labels: {team: payments}     tags wanted on its load balancers"""
@@ -43,38 +42,6 @@ Choice = tuple[Vpc, Gap]
 def open_choices(vpcs: Sequence[Vpc], policy: Policy, now: float) -> list[Choice]:
     """Each scheme and zone where a person must say which subnet takes the role."""
     return [(vpc, gap) for vpc in vpcs for gap in gaps(Context(vpc, policy, now, NOTHING)) if not gap.decided]
-
-
-def updated_policy(text: str, source: str, vpcs: Sequence[Vpc]) -> str:
-    """A policy's text with what was read from its clusters' objects."""
-    edited = text.replace("\r\n", "\n")
-    names = Counter(cluster.name for vpc in vpcs for cluster in vpc.clusters)
-    for vpc in vpcs:
-        for cluster in (each for each in vpc.clusters if each.settings.from_objects):
-            edited = _updated(edited, source, vpc, cluster, namesakes=names[cluster.name] > 1)
-    return edited.replace("\n", "\r\n") if "\r\n" in text else edited
-
-
-def _updated(text: str, source: str, vpc: Vpc, cluster: Cluster, namesakes: bool) -> str:
-    """An entry that other clusters share, such as a glob, is copied."""
-    policy = parse_policy(text, source)
-    entries = list(policy.document.get("clusters", ()))
-    own = policy.cluster_entry(cluster.name, vpc.around.account, vpc.around.region, vpc.id)
-    position = policy.clusters.index(own) if own else 0
-    before = entries[position] if own else {}
-    found = to_document(cluster.settings).items()
-    keys = {key: value for key, value in found if value != before.get(key, [])}
-    if own and own.name == cluster.name and (own.vpc or not namesakes):
-        entry = entries[position] = before | keys
-        edited = with_keys(text, position, before, keys) if keys else text
-    else:
-        entry = before | keys | _entry(cluster, vpc)
-        entries.insert(0, entry)
-        edited = with_new_entry(text, entry)
-    with suppress(BadInput):
-        if parse_policy(edited).document == {**policy.document, "clusters": entries}:
-            return edited
-    raise BadInput(f"{source}: cannot be updated in place; give the cluster this entry: {json.dumps(entry)}")
 
 
 def _entry(cluster: Cluster, vpc: Vpc) -> dict[str, Any]:
@@ -109,9 +76,20 @@ def _clusters(vpcs: Sequence[Vpc]) -> Iterator[str]:
     for (_, name, _), places in sorted(found.items(), key=lambda item: item[0]):
         if _can_be_listed(name):
             yield from (f"  {_comment(_description(*place))}" for place in places)
-            yield listed(_entry(*places[0]), 2).rstrip()
+            yield _as_item(_entry(*places[0]))
         else:
             yield f"  {_comment(f'A policy cannot name the cluster {name!r}: {_description(*places[0])}')}"
+
+
+def _as_item(entry: dict[str, Any]) -> str:
+    """One key to a line. The style None puts the innermost lists on one line."""
+    keys = (
+        yaml.safe_dump(
+            {key: value}, sort_keys=False, default_flow_style=None if isinstance(value, list) else False, width=120
+        )
+        for key, value in entry.items()
+    )
+    return "  - " + indent("".join(keys), "    ").strip()
 
 
 def _can_be_listed(name: str) -> bool:
