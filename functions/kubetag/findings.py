@@ -32,6 +32,8 @@ class Change(NamedTuple):
     """Neither the policy nor a person asked for it: it rests on what the network looks like."""
     follows_role: bool = False
     """It goes only on a subnet that has a load balancer role, or gets one with it."""
+    takes_back: bool = False
+    """It removes a role that kubetag inferred wrongly, so new load balancers have no claim to that subnet."""
 
     def to_json(self) -> dict[str, Any]:
         return {"resource": self.resource, "key": self.key, "old": self.old, "new": self.new, "rule": self.rule}
@@ -48,6 +50,11 @@ class Change(NamedTuple):
     @property
     def is_label(self) -> bool:
         return self.resource.startswith("arn:")
+
+    @property
+    def is_guess(self) -> bool:
+        """The key itself is there because kubetag inferred it. To repair a value is no guess."""
+        return self.inferred and self.old is None
 
     def describe(self) -> str:
         if self.new is None:
@@ -79,6 +86,8 @@ class Finding(NamedTuple):
     """Those of `resources` that are only involved, such as the nodes in a security group that is at fault."""
     command: str = ""
     """The shell command that fixes it, if any. `fix` ends with it, unless it names very many resources."""
+    approval: str | None = None
+    """Why a person must approve its changes. `command` then does that."""
 
     @property
     def key(self) -> str:
@@ -107,6 +116,7 @@ class Finding(NamedTuple):
             "fix": self.fix,
             "command": self.command or None,
             "refusal": self.refusal,
+            "approval": self.approval,
             "cause": self.cause,
             "docs": f"{RULES_PAGE}#{self.rule}",
             "help": self.help,

@@ -11,7 +11,9 @@ from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
 from kubetag.gate.refusal import Refusal
+from kubetag.policy.matching import TagBan
 from kubetag.policy.model import Policy
+from kubetag.rules.approval import Approvals, with_approval
 from kubetag.rules.base import Context
 from kubetag.rules.book import coverage, examine
 from kubetag.rules.commands import with_command
@@ -35,6 +37,7 @@ class Why(StrEnum):
     HELD = "held"
     FORBIDDEN = "forbidden"
     POSTPONED = "postponed"
+    APPROVAL = "approval"
     CHANGING = "changing"
     LATER = "later"
     TOO_MANY = "too-many"
@@ -51,6 +54,17 @@ class Withheld(NamedTuple):
         return self.words
 
 
+Only = Callable[[Change], bool] | None
+Wait = Callable[[Change], Refusal | Withheld | None]
+_LATER = Withheld(Why.LATER, "it is left for a later run.")
+_UNAPPROVED = Withheld(Why.APPROVAL, "it waits for approval.")
+_WITH_UNAPPROVED = Withheld(Why.APPROVAL, "it is safe only together with a role that waits for approval.")
+
+
+def _is(refusal: Refusal | Withheld | None, *whys: Why) -> bool:
+    return isinstance(refusal, Withheld) and refusal.why in whys
+
+
 class Plan(NamedTuple):
     vpc: Vpc
     findings: list[Finding]
@@ -62,6 +76,8 @@ class Plan(NamedTuple):
     excepted: tuple[Excepted, ...] = ()
     over_budget: bool = False
     """The gate ran out of its budget, so nothing is written. Every rule still ran."""
+    approvals: Mapping[Change, str] = {}
+    """Those that passed the gate and need approval, with what could happen. Unattended, they are not in `calls`."""
 
     @property
     def changes(self) -> list[Change]:
@@ -76,8 +92,10 @@ class Plan(NamedTuple):
     @property
     def waiting(self) -> frozenset[Change]:
         """The refused changes that wait for the network to be quiet."""
-        withheld = ((change, each) for change, each in self.refusals.items() if isinstance(each, Withheld))
-        return frozenset(change for change, each in withheld if each.why is Why.CHANGING)
+        return self.withheld(Why.CHANGING)
+
+    def withheld(self, why: Why) -> frozenset[Change]:
+        return frozenset(c for c, each in self.refusals.items() if _is(each, why))
 
 
 def make_plan(
@@ -85,7 +103,7 @@ def make_plan(
     policy: Policy,
     now: float,
     memory: Memory = NOTHING,
-    only: Callable[[Change], bool] | None = None,
+    only: Only = None,
     commands: bool = True,
 ) -> Plan:
     """What `mode: enforce` would do. Whether anything is written is decided where the calls are made.
@@ -95,19 +113,72 @@ def make_plan(
     """
     context = Context(vpc, policy, now, memory)
     found, excepted = examine(context)
-    planner = _Planner(context, found, only)
-    over_budget = False
-    try:
-        planner.run()
-    except _OverBudget:
-        over_budget = True
-        planner.give_up()
-    plan = Plan(vpc, [], planner.calls, planner.refusals, tuple(_notes(planner)), tuple(excepted), over_budget)
+    planner, approvals = (_for_the_functions if memory.unattended else _for_a_person)(context, found, only)
+    notes, over_budget = tuple(_notes(planner)), planner.over_budget
+    plan = Plan(vpc, [], planner.calls, planner.refusals, notes, tuple(excepted), over_budget, approvals)
     findings = _linked(_with_refusals(list(planner.findings.values()), plan, memory))
     if commands:
         planner.budget.left = COMMANDS_BUDGET
         findings = _with_commands(findings, plan, context, planner.gate)
     return plan._replace(findings=findings)
+
+
+def _for_a_person(context: Context, found: list[Finding], only: Only) -> tuple["_Planner", dict[Change, str]]:
+    """A change that needs approval is planned, to be shown with its reason."""
+    planner = _planned(context, found, only, lambda _: None)
+    approvals = Approvals(context, _flat(planner.calls))
+    return planner, {change: why for change in _flat(planner.calls) if (why := approvals.reason(change))}
+
+
+def _for_the_functions(context: Context, found: list[Finding], only: Only) -> tuple["_Planner", dict[Change, str]]:
+    """They wait for a quiet network, and for approval. They ask only for what a person's plan would hold."""
+    memory, doubts, doubted = context.memory, Approvals(context, ()), set[Change]()
+
+    def unquiet(change: Change) -> Withheld | None:
+        waits = memory.changing and (change.inferred or change.slot in memory.removed)
+        return Withheld(Why.CHANGING, memory.changing) if waits else None
+
+    def noting_doubts(change: Change) -> Withheld | None:
+        doubted.update([change] if doubts.reason(change) else ())
+        return unquiet(change)
+
+    planner = _planned(context, found, only, noting_doubts)
+    if not doubted:
+        return planner, {}
+    whole, approvals = _for_a_person(context, found, only)
+    passed = set(_flat(whole.calls))
+
+    def wait(change: Change) -> Refusal | Withheld | None:
+        unapproved = _UNAPPROVED if change in approvals else None
+        return unquiet(change) or (unapproved if change in passed else whole.refusals.get(change, _LATER))
+
+    planner = _planned(context, found, only, wait)
+    for key, finding in whole.findings.items():
+        if finding.rule in OWN_FINDINGS or not approvals.keys().isdisjoint(finding.changes):
+            planner.findings[key] = finding  # As `kubetag apply` will find it.
+    planner.over_budget |= whole.over_budget
+    dependent = [change for change in passed if approvals and isinstance(planner.refusals.get(change), Refusal)]
+    planner.refusals |= dict.fromkeys(dependent, _WITH_UNAPPROVED)
+    return planner, approvals
+
+
+def _planned(context: Context, found: list[Finding], only: Only, wait: Wait) -> "_Planner":
+    """One write can bring a resource under an entry that forbids another, so the policy judges the result too."""
+    vpc, policy, banned = context.vpc, context.policy, dict[str, TagBan]()
+    while True:
+        planner = _Planner(context, found, only, wait, banned)
+        try:
+            planner.run()
+        except _OverBudget:
+            planner.give_up()
+        if not (planner.calls and (policy.forbid or policy.subnets)):
+            return planner
+        tags = applied(vpc, (change for each in planner.findings.values() for change in each.changes)).tags_by_id()
+        written = (change for change in _flat(planner.calls) if change.new is not None)
+        late = {c.slot: ban for c in written if (ban := policy.ban(c.resource, vpc.id, tags[c.resource], c.key))}
+        if not late:
+            return planner
+        banned |= late
 
 
 class _OverBudget(Exception):
@@ -125,8 +196,11 @@ class _Budget:
 
 
 class _Planner:
-    def __init__(self, context: Context, found: list[Finding], only: Callable[[Change], bool] | None) -> None:
-        self._context, self._only, self.budget = context, only, _Budget(BUDGET)
+    def __init__(
+        self, context: Context, found: list[Finding], only: Only, wait: Wait, banned: Mapping[str, TagBan]
+    ) -> None:
+        self._context, self._only, self._wait, self._banned = context, only, wait, banned
+        self.budget, self.over_budget = _Budget(BUDGET), False
         self.gate = Gate(context.vpc, context.policy, self.budget.spend)
         self.findings = {finding.key: finding for finding in found}
         self.calls: list[Call] = []
@@ -156,7 +230,7 @@ class _Planner:
     def give_up(self) -> None:
         vpc = self._context.vpc
         changes = [change for finding in self.findings.values() for change in finding.changes]
-        self.calls = []
+        self.calls, self.over_budget = [], True
         self.refusals = dict.fromkeys(changes, Withheld(Why.OVER_BUDGET, "the VPC is over the planning budget."))
         self._report(
             OVER_BUDGET,
@@ -170,26 +244,24 @@ class _Planner:
     def _screened(self, changes: Iterable[Change]) -> list[Change]:
         """Those that may go to the gate. The others are entered as refused."""
         reasons = {change: self._reason_to_withhold(change) for change in changes}
-        late = {c.resource: why for c, why in reasons.items() if c.key in ROLE_KEYS and why and why.why is Why.CHANGING}
+        late = {
+            c.resource: why for c, why in reasons.items() if c.key in ROLE_KEYS and _is(why, Why.CHANGING, Why.APPROVAL)
+        }
         for change, why in reasons.items():
             reasons[change] = why or (late.get(change.resource) if change.follows_role else None)
         self.refusals |= {change: why for change, why in reasons.items() if why}
         return [change for change, why in reasons.items() if not why]
 
-    def _reason_to_withhold(self, change: Change) -> Withheld | None:
+    def _reason_to_withhold(self, change: Change) -> Refusal | Withheld | None:
         context, memory, resource = self._context, self._context.memory, change.resource
         if hold := memory.holds.get(change.slot):
             release = f"`kubetag holds release {resource}` ends that."
             return Withheld(Why.HELD, f"the tag is held ({hold.cause}, by {hold.actor}); {release}")
-        if change.new is not None and (ban := context.ban(resource, change.key)):
+        if change.new is not None and (ban := context.ban(resource, change.key) or self._banned.get(change.slot)):
             return Withheld(Why.FORBIDDEN, f"the policy's {ban} forbids {change.key} there.")
         if change.slot in memory.postponed:
             return Withheld(Why.POSTPONED, memory.postponed[change.slot])
-        if memory.changing and (change.inferred or change.slot in memory.removed):
-            return Withheld(Why.CHANGING, memory.changing)
-        if self._only and not self._only(change):
-            return Withheld(Why.LATER, "it is left for a later run.")
-        return None
+        return self._wait(change) or (_LATER if self._only and not self._only(change) else None)
 
     def _cap(self, network: list[Change]) -> None:
         cap, size = self._context.policy.limits.max_changes, count(len(network), "subnet and network tag")
@@ -247,7 +319,12 @@ def _with_refusals(findings: list[Finding], plan: Plan, memory: Memory) -> Itera
 def _with_commands(findings: list[Finding], plan: Plan, context: Context, gate: Gate) -> list[Finding]:
     """The smallest go first, in case the budget runs out."""
     planned, result = set(plan.changes), list(findings)
+    forbidden = plan.withheld(Why.FORBIDDEN)
     for n, finding in sorted(enumerate(findings), key=lambda pair: len(pair[1].by_hand)):
+        if reasons := [plan.approvals[change] for change in finding.changes if change in plan.approvals]:
+            result[n] = with_approval(finding, plan.vpc, max(reasons, key=len))
+            continue
+        finding = finding._replace(by_hand=tuple(each for each in finding.by_hand if each not in forbidden))
         try:
             result[n] = with_command(finding, context, gate, planned, plan.refusals)
         except _OverBudget:

@@ -1,7 +1,7 @@
 """The pipeline for one VPC: read, rules, gate, journal, write. Events, sweeps and the command line all come here."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
@@ -10,8 +10,7 @@ from kubetag.aws.clients import AWS_ERRORS, Aws, error_of
 from kubetag.aws.inventory import Inventory, OwnerAccess
 from kubetag.aws.tagging import Tagger
 from kubetag.errors import AwsError
-from kubetag.estate.evidence import with_user_agents
-from kubetag.estate.model import Controller, Source, Vpc
+from kubetag.estate.model import Source, Vpc
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import admit
 from kubetag.gate.order import Call
@@ -22,7 +21,7 @@ from kubetag.rules.memory import Hold, Memory
 from kubetag.state import writes
 from kubetag.state.journal import Entry, Journal, new_run_id
 from kubetag.state.lag import next_try, unmet
-from kubetag.state.memory import recall, with_waits
+from kubetag.state.memory import as_remembered, recall, with_waits
 from kubetag.state.observe import is_outdated, observe
 from kubetag.state.quiet import remember_network
 from kubetag.state.record import Lease, Record, Store
@@ -102,9 +101,11 @@ class Reconciler:
     owners: OwnerAccess | None = None
     unattended: bool = True
     """The functions wait for a quiet network, pace labels and back off. A person at the command line has decided."""
+    approving: bool = False
+    """Someone sees why a write needs approval, or has said yes beforehand."""
     complete_since: float | None = None
-    also_written: Mapping[str, str] = field(default_factory=dict)
-    """Values that local journals show we wrote."""
+    also_written: Sequence[Change] = ()
+    """What local journals show we wrote."""
     region: Callable[[], Record] = Record
     """Fetches the region's record, which expects the tags of events whose VPC was not yet known."""
     _holds: list[Hold] | None = None
@@ -123,8 +124,7 @@ class Reconciler:
 
     def plan(self, record: Record, vpc: Vpc, only: Callable[[Change], bool] | None = None) -> Plan:
         """A second read that shows just what the first did is not planned again."""
-        seen = {name: Controller.parse(each.controller) for name, each in record.controllers.items()}
-        vpc, memory = with_user_agents(vpc, seen) if seen else vpc, self.memory(record)
+        vpc, memory = as_remembered(vpc, record, self.policy), self.memory(record)
         if only:
             return make_plan(vpc, self.policy, clock.now(), memory, only)
         if not (self._last and self._last[0] == memory and self._last[1].vpc == vpc):
@@ -133,7 +133,13 @@ class Reconciler:
 
     def memory(self, record: Record) -> Memory:
         memory = recall(record, self.policy, clock.now(), self.holds())
-        memory = memory._replace(written={**self.also_written, **memory.written}, complete_since=self.complete_since)
+        local = [change for change in self.also_written if change.slot not in record.written]
+        memory = memory._replace(
+            written={**{change.slot: change.new or "" for change in self.also_written}, **memory.written},
+            inferred=memory.inferred.union(change.slot for change in local if change.is_guess),
+            complete_since=self.complete_since,
+            unattended=self.policy.enforcing and not self.approving,
+        )
         return with_waits(memory, record, self.policy, clock.now()) if self.unattended else memory
 
     def holds(self) -> list[Hold]:
@@ -188,6 +194,7 @@ class Reconciler:
             whole_region=earlier.whole_region,
             failed={**earlier.failed, **around.failed} if earlier.whole_region else around.failed,
             traces=earlier.traces | around.traces,
+            aliases=earlier.aliases | around.aliases,
             cluster_tables=earlier.cluster_tables,
         )
         return self.reconcile(lease, fresh._replace(vpc=fresh.vpc._replace(around=around)), writer, approved)

@@ -25,6 +25,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def span(seconds: float) -> str:
+    unit, size = ("day", 86400) if seconds >= 2 * 86400 else ("hour", 3600) if seconds >= 7200 else ("minute", 60)
+    return count(max(0, int(seconds // size)), unit)
+
+
 def visible(text: str) -> str:
     """Text on one line, with escape codes and other control characters shown instead of obeyed."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -128,7 +128,7 @@ class Kubetag(Construct):
             handler.allow(reads(trails=handler is self.worker), ["*"], WHY_READ_ALL)
             state = [f"dynamodb:{each}" for each in ("GetItem", "PutItem", "UpdateItem", "DeleteItem", "Query")]
             handler.allow(state, [self.table.table_arn])
-            handler.allow(["sns:Publish"], [self.topic.topic_arn])
+            handler.allow(["sns:Publish", "sns:ListSubscriptionsByTopic"], [self.topic.topic_arn])
             handler.allow(["sqs:SendMessage"], [self._work.queue.queue_arn])
             self._allow_assuming(handler, self.policy.organization.member_role)
         self.on_event.allow(["sqs:SendMessage"], [self._events.queue.queue_arn])
@@ -175,6 +175,7 @@ class Kubetag(Construct):
             mode=self.policy.mode,
             sweep_every=self.policy.sweep.every,
             regions=self.policy.regions,
+            sync_max_age=self.policy.sync.max_age,
         )
         ssm.StringParameter(
             self,

@@ -44,7 +44,7 @@ def test_apply_asks_first(cli, roles, answer, status, written):
 
 
 def test_only_what_was_shown_is_written(cli, bare, roles, monkeypatch):
-    monkeypatch.setattr("kubetag.cli.apply.confirm", lambda *_: bool(bare.subnet("private-c", "c", "public")))
+    monkeypatch.setattr("kubetag.cli.report_view.confirm", lambda *_: bool(bare.subnet("private-c", "c", "public")))
     cli("apply", policy=ENFORCE)
     assert "private-c" not in roles()
     assert "private-a" in roles()

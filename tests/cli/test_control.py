@@ -12,9 +12,12 @@ JSON = ("--format", "json")
 ENFORCE = "mode: enforce"
 
 
+UNASKED = "{mode: enforce, infer_roles: always}"
+
+
 @pytest.fixture
 def swept(deploy, bare):
-    stack = deploy()
+    stack = deploy(UNASKED)
     stack.sweep()
     stack.run(600)
     return stack
@@ -30,7 +33,8 @@ def test_history_shows_each_write_with_its_rule_and_cause(cli, swept, bare):
     swept.hear(CONSOLE.create_tags(subnet, {ELB: "true"}))
     swept.run(600)
     newest, older = cli("history", subnet, *JSON).json["entries"]
-    assert newest["changes"] == [{"resource": subnet, "key": ELB, "old": "true", "new": "1", "rule": "role-value"}]
+    change = {"resource": subnet, "key": ELB, "old": "true", "new": "1", "rule": "role-value", "inferred": True}
+    assert newest["changes"] == [change]
     assert ("platform-admin" in newest["cause"], older["cause"]) == (True, "a sweep")
     assert newest["run"] in cli("history").out
 
@@ -152,7 +156,7 @@ def test_undo_refuses_what_is_no_journal(cli, cloud, text, said):
 
 
 def test_pause_stops_the_functions_and_the_command_line_until_resume(cli, deploy, bare, roles):
-    stack = deploy()
+    stack = deploy(UNASKED)
     cli("pause", "--reason", "change freeze")
     stack.sweep()
     stack.run(600)

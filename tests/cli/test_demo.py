@@ -3,7 +3,7 @@ import re
 
 def test_the_demo_tells_its_whole_story_from_real_alerts(cli):
     result = cli("demo")
-    _, subnet, balancer, refusal, drift, pending, subnets = re.split(r"\n\d\. [A-Z]", result.out)
+    _, subnet, balancer, refusal, drift, approval, pending, subnets = re.split(r"\n\d\. [A-Z]", result.out)
     assert result.status == 0
     assert "kubernetes.io/role/internal-elb=1 on subnet-0c220002" in subnet
     assert "CreateSubnet" in subnet
@@ -11,6 +11,9 @@ def test_the_demo_tells_its_whole_story_from_real_alerts(cli):
     assert "under the live load balancer storefront" in refusal
     assert "FIXED" not in refusal
     assert "kubernetes.io/role/internal-elb=1 on subnet-0b220002" in drift
+    asked, _, approved = approval.partition("someone runs")
+    assert "waits for approval" in asked and "kubetag apply" in asked and "FIXED" not in asked
+    assert re.search(r"written +subnet-0a550005", approved)
     assert "subnets count less than minimal required count" in pending
     assert "web/front" in pending
     assert "--resources subnet-0b330003 --tags Key=kubernetes.io/cluster/green,Value=shared" in pending

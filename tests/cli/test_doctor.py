@@ -130,7 +130,8 @@ def test_deleted_parts_are_gaps_and_stop_no_other_check(stack, gaps):
     client("sqs").delete_queue(QueueUrl=stack.dead)
     client("dynamodb").delete_table(TableName="kubetag")
     assert_gaps(
-        gaps(), *(f"{name} ... does not exist" for name in ("rule", "dead-letters", "sweep", "pace", "pause", "state"))
+        gaps(),
+        *(f"{name} ... does not exist" for name in ("rule", "dead-letters", "sweep", "pace", "pause", "sync", "state")),
     )
 
 

@@ -39,8 +39,7 @@ def test_flags_change_discovery_in_the_releases_that_have_them(net, controller, 
 
 
 def test_a_clusters_flags_reach_the_load_balancer_controller_alone():
-    (cluster,) = tagged().eks(auto_mode=True).vpc().clusters
-    cluster = cluster._replace(settings=cluster.settings._replace(flags=("--cluster-name=green",)))
+    (cluster,) = tagged().eks(auto_mode=True).vpc("clusters: [{name: blue, flags: [--cluster-name=green]}]").clusters
     names = {(each.controller.name, each.name_in_tags) for each in questions(cluster)}
     assert names == {("lbc", "green"), ("ccm", "blue"), ("auto-mode", "blue")}
 

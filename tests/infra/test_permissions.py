@@ -99,11 +99,11 @@ def test_route_tables_are_tagged_only_for_clusters_without_cloud_routes(role):
 
 
 @pytest.mark.parametrize("resource", ["subnet-1", "vpc-1", "rtb-1", *NETWORK])
-def test_only_named_cluster_tags_can_be_removed(role, resource):
+def test_only_named_cluster_tags_and_roles_can_be_removed(role, resource):
     assert may_untag(role, resource, {GONE: "shared"})
     assert not may_untag(role, resource, {})
     assert not may_untag(role, resource, {GONE: "shared", "Name": None})
-    assert not may_untag(role, resource, {ELB: "1"})
+    assert may_untag(role, resource, {ELB: "1"}) is (resource == "subnet-1")
     assert not may_untag(role, resource, {BLUE: "owned"})
     assert not may_untag(role, resource, {UNMANAGED: None})
     assert not may_untag(role, resource, {GONE: "shared"}, existing={LEGACY: "gone"})
@@ -143,7 +143,8 @@ def test_enforce_mode_grants_only_the_default_fixes():
     role = Role.of(synthesized("enforce").template, "worker")
     assert may_tag(role, "subnet-1", {ELB: "1", BLUE: "shared"})
     assert not may_tag(role, "igw-1", {BLUE: "shared"})
-    assert "ec2:DeleteTags" not in actions(role)
+    assert may_untag(role, "subnet-1", {ELB: "1"})
+    assert not any(may_untag(role, "subnet-1", tags) for tags in ({}, {ELB: ""}, {BLUE: "shared"}))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_a_required_tag_is_granted_with_its_value_on_its_type_of_resource():
     for tags in ({"karpenter.sh/discovery": "green"}, {"Tier": "ab"}, {"Owner": "platform"}):
         assert not may_tag(role, "subnet-1", tags)
     assert not may_tag(role, "subnet-1", {"Tier": "a*"}, existing={UNMANAGED: "true"})
-    assert not may_tag(role, "vpc-1", {BLUE: "shared"}) and "ec2:DeleteTags" not in actions(role)
+    assert not may_tag(role, "vpc-1", {BLUE: "shared"}) and not may_untag(role, "subnet-1", {"Tier": "a*"})
 
 
 def test_a_required_tag_that_only_alerts_is_not_granted():

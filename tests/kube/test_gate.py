@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from kubetag.sandbox.shop import build_shop
 from kubetag.tags import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY
@@ -26,12 +27,14 @@ ENFORCE = "mode: enforce\n"
 
 @pytest.fixture(params=["objects", "policy"])
 def judge(request, run, tmp_path):
-    """Runs a command with the objects; or without them, on the policy that `init` has updated from them."""
+    """Runs a command with the objects; or without them, on the policy that `init` has written from them."""
 
     def command(*words, objects, net, policy=""):
-        (tmp_path / "kubetag.yaml").write_text(ENFORCE + policy)
+        document = yaml.safe_load(ENFORCE + policy)
         if request.param == "policy":
-            assert run("init", objects=objects, net=net).status == 0
+            (entry,) = yaml.safe_load(run("init", "--policy", "-", objects=objects, net=net).out)["clusters"]
+            document["clusters"] = [document.get("clusters", [{}])[0] | entry]
+        (tmp_path / "kubetag.yaml").write_text(yaml.safe_dump(document))
         return run(*words, "--format", "json", objects=objects if request.param == "objects" else None, net=net)
 
     return command

@@ -1,5 +1,8 @@
 """`init` with a cluster's objects, and `check` once the cluster has changed."""
 
+import errno
+import os
+
 import pytest
 
 from kubetag.policy.load import load_policy
@@ -52,45 +55,41 @@ def test_the_policy_does_not_keep_a_cluster_alive(run, objects):
     assert "while_live: true" in older.err
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "# ours\nmode: enforce # keep",
-        "clusters: # ours\nmode: enforce # keep\n",
-        "# ours\nclusters: []\nmode: enforce # keep\n",
-        "# ours\nClusters: [{name: red}, {name: blue, pinned: [a/b]}]\nmode: enforce # keep\n",
-        "mode: enforce\nclusters:\n- name: red # ours\n- name: 'b*' # keep\n",
-        "clusters:\n    - Controllers:\n        - ccm\n      # ours\n      name: blue # keep\nmode: enforce\n",
-        "mode: enforce\r\nclusters:\r\n  - name: blue # ours\r\n    pinned: [a/b] # keep\r\n",
-    ],
-)
-def test_an_existing_policy_keeps_its_comments_and_other_settings(run, tmp_path, text):
-    file = tmp_path / "kubetag.yaml"
-    file.write_bytes(text.encode())
-    assert "Updated" in run("init", objects=OBJECTS).out
-    policy, after = load_policy(), file.read_bytes().decode()
-    assert described(policy.cluster_entry("blue", "", "", "vpc-1")) == DESCRIBED and policy.enforcing
-    assert "# ours" in after and "# keep" in after and ("red" in text) == ("name: red" in after)
-    assert after.count("\r\n") == after.count("\n") * ("\r" in text)
-    assert "already" in run("init", objects=OBJECTS).out and file.read_bytes().decode() == after
+@pytest.mark.parametrize("objects", [None, OBJECTS])
+def test_a_policy_that_exists_is_left_whole(run, tmp_path, objects):
+    result = run("init", objects=objects, policy="# ours")
+    assert (result.status, "kubetag sync" in result.err, (tmp_path / "kubetag.yaml").read_text()) == (2, True, "# ours")
+
+
+def test_force_replaces_the_file_whole_or_not_at_all(run, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    real = tmp_path / "policies" / "prod.yaml"
+    real.parent.mkdir()
+    real.write_text("# ours")
+    real.chmod(0o640)
+    (tmp_path / "kubetag.yaml").symlink_to(real)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        assert (run("init", "--force").status, real.read_text()) == (2, "# ours")
+    assert run("init", "--force").status == 0 and "mode: audit" in real.read_text()
+    assert (real.stat().st_mode & 0o777, list(real.parent.iterdir())) == (0o640, [real])
+
+
+def test_several_installs_keep_their_own_flags(run):
+    edge = lbc("2.7.1", cluster="edge")
+    edge["metadata"]["name"] = "edge"
+    assert run("init", objects=[lbc(), edge]).status == 0
+    (entry,) = load_policy().clusters
+    assert {each[:2] for each in entry.installs} == {("lbc@3.5.0", ()), ("lbc@2.7.1", ("--cluster-name=edge",))}
+    assert "no longer matches" not in run("check", objects=[lbc(), edge]).err
 
 
 def test_manifests_are_judged_by_the_controller_that_the_policy_describes(run, save):
     run("init", objects=[lbc("2.13.4", "--ingress-class=alb", f"--default-load-balancer-scheme={FACING}")])
     (found,) = run("why", "-f", save("new.json", service(cls=None)), "-o", "json").json["workloads"]
     assert (found["controller"], found["version"], found["scheme"]) == ("lbc", "2.13.4", FACING)
-
-
-def test_a_glob_s_settings_still_hold_for_the_cluster_and_for_the_others(run):
-    run("init", objects=OBJECTS, policy="clusters: [{name: 'b*', network: shared}]")
-    blue, black = (load_policy().cluster_entry(name, "", "", "vpc-1") for name in ("blue", "black"))
-    assert (blue.shared, black.shared, black.controllers) == (True, True, ())
-
-
-def test_a_policy_that_cannot_be_edited_is_left_whole(run, tmp_path):
-    text = "{mode: enforce}"
-    result = run("init", objects=OBJECTS, policy=text)
-    assert result.status == 2 and '"lbc@2.13.4"' in result.err and (tmp_path / "kubetag.yaml").read_text() == text
 
 
 @pytest.mark.parametrize(
@@ -107,10 +106,5 @@ def test_check_says_when_the_policy_no_longer_matches(run, now, said):
     run("init", objects=OBJECTS)
     notes = run("check", objects=now).err
     assert ("no longer matches cluster blue" in notes) == bool(said) and said in notes
-    run("init", objects=now)
+    run("init", "--force", objects=now)
     assert "no longer matches" not in run("check", objects=now).err
-
-
-def test_a_policy_that_never_described_the_cluster_is_noted_only_if_that_matters(run):
-    assert "does not describe" in run("check", objects=OBJECTS).err
-    assert "does not describe" not in run("check", objects=[lbc()]).err

@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl
 import pytest
 from botocore.exceptions import ClientError
 
+from kubetag import clock
+from kubetag.alerts.ledger import PATIENCE
 from kubetag.aws.state import LEASE_SECONDS
 from kubetag.policy.load import parse_policy
 from kubetag.sandbox.cloud import sandbox
@@ -126,7 +128,7 @@ class Chaos:
             return self._broken_promises(Random(seed))
 
     def _broken_promises(self, random):
-        stack = self._stack
+        stack, self._began = self._stack, self._stack.now
         runtime.home().cluster_homes.clear()
         self._wire.calls.clear()
         self._wire.intercept["*"] = faults = Faults(random, stack.table, self.tally, self._story.neighbour)
@@ -172,10 +174,17 @@ class Chaos:
             with suppress(Crash):
                 return self._stack.run(max(0, end - self._stack.now))
 
+    def _overdue(self, alert):
+        """Lost events can keep a fix waiting for so long that it is rightly reported."""
+        late = alert["time"] >= clock.stamp(self._began + PATIENCE)
+        return {
+            ("opened", each["id"]) for each in alert["findings"] if late and "alerts.settle" in str(each["refusal"])
+        }
+
     def _judge_alerts(self, fates):
         broken, last = [], {}
         for alert, fate in zip(self._stack.alerts(), fates, strict=True):
-            news = set(_news(alert))
+            news = set(_news(alert)) - self._overdue(alert)
             causes = {last[item] for item in news if item in last}
             self.tally.update(["alerts", *(f"repeat after {cause}" for cause in causes)])
             if None in causes:

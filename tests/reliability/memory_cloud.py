@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from kubetag.api.journal_files import JournalFile
+from kubetag.api.work import Work
 from kubetag.aws import sdk
 from kubetag.aws.clients import Aws
 from kubetag.policy.load import parse_policy
@@ -36,7 +38,7 @@ class MemoryCloud:
 
     def reset(self):
         self.world, self.history = World(), []
-        self.items, self.alerts, self.writes = {}, [], []
+        self.items, self.alerts, self.writes, self.removals = {}, [], [], []
         self.lag = lambda: 0
 
     def changed(self):
@@ -106,6 +108,26 @@ class MemoryCloud:
                 self.world.tags[resource][tag["Key"]] = tag["Value"]
         self.changed()
 
+    def delete_tags(self, Resources, Tags):
+        for resource in Resources:
+            for tag in Tags:
+                if self.world.tags[resource].get(tag["Key"]) == tag["Value"]:
+                    self.removals.append((resource, tag["Key"]))
+                    del self.world.tags[resource][tag["Key"]]
+        self.changed()
+
+    def get_caller_identity(self):
+        return {"Account": ACCOUNT, "Arn": f"arn:aws:iam::{ACCOUNT}:user/operator"}
+
+    def put_parameter(self, Value, **_):
+        self.parameter = Value
+
+    def get_parameter(self, **_):
+        return {"Parameter": {"Value": self.parameter}}
+
+    def list_subscriptions_by_topic(self, **_):
+        return {"Subscriptions": [{"Protocol": "sqs", "Endpoint": "inbox", "SubscriptionArn": "confirmed"}]}
+
     def create_queue(self, QueueName):
         return {"QueueUrl": QueueName.removeprefix("kubetag-")}
 
@@ -171,10 +193,14 @@ def _filtered(items, query, name, field):
 def memory_cloud(policy):
     cloud = MemoryCloud()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_DEFAULT_REGION", REGION)
+        for name, value in {"DEFAULT_REGION": REGION, "ACCESS_KEY_ID": "none", "SECRET_ACCESS_KEY": "none"}.items():
+            patch.setenv(f"AWS_{name}", value)
         patch.setattr(sdk, "lacking", lambda _: [])
         patch.setattr(sdk, "parse_only", lambda *_: None)
         patch.setattr(Aws, "client", lambda _, service: cloud.client(service))
         patch.setattr(logger._logger, "disabled", True)
-        with deployed(parse_policy(policy), trail=False) as cloud.stack:
+        patch.setattr(Work, "_written_here", ())
+        patch.setattr(JournalFile, "record", lambda *_: None)
+        cloud.policy = parse_policy(policy)
+        with deployed(cloud.policy, trail=False) as cloud.stack:
             yield cloud

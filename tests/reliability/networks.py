@@ -5,9 +5,12 @@
 
 import sys
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 from random import Random
 
+from kubetag import api
+from kubetag.errors import BadInput
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.state.lag import USUAL_LAG
 from kubetag.tags import ELB, INTERNAL_ELB
@@ -85,6 +88,23 @@ class Tool:
         if world.subnets.pop(id, None):
             return TERRAFORM.event("ec2", "DeleteSubnet", {"subnetId": id})
         return None
+
+
+class Operator:
+    """Approves whatever an alert asks for, without a thought."""
+
+    def __init__(self, cloud, tally):
+        self._cloud, self._tally, self._read = cloud, tally, 0
+
+    def wait(self, seconds):
+        cloud = self._cloud
+        cloud.stack.run(seconds)
+        alerts, self._read = cloud.alerts[self._read :], len(cloud.alerts)
+        for finding in (each for alert in alerts for each in alert["findings"]):
+            if finding["approval"] and finding["status"] not in ("fixed", "resolved"):
+                with suppress(BadInput):  # The network has moved on, and another alert will follow.
+                    api.apply(api.read(cloud.policy, everything=False), finding=finding["command"].split()[3])
+                    self._tally["approvals"] += 1
 
 
 def subnet_id(tier, zone):
@@ -172,7 +192,7 @@ def play(cloud, seed, pauses, tally):
     cloud.reset()
     stack.waiting.clear()
     kind, before, calls, old, finished = story(random)
-    tool = Tool(cloud.world)
+    tool, operator = Tool(cloud.world), Operator(cloud, tally)
 
     def make(call):
         event = getattr(tool, call[0])(*call[1:2], *([dict(call[2])] if call[0] == "subnet" else call[2:]))
@@ -182,7 +202,7 @@ def play(cloud, seed, pauses, tally):
     for call in in_some_order(before, random):
         make(call)
     stack.sweep()
-    stack.run(900)
+    operator.wait(900)
     # Reads that lag far behind can be caught only by events, so those schedules lose none.
     far_behind = kind != "tear down" and random.random() < 0.15
     cloud.lag = lambda: random.choice([0, 0, random.uniform(0, 240 if far_behind else USUAL_LAG)])
@@ -198,11 +218,11 @@ def play(cloud, seed, pauses, tally):
                 stack.waiting[-1] = stack.waiting[-1]._replace(due=stack.now + late)
         if random.random() < 0.15:
             stack.sweep()
-        stack.run(random.choice(pauses))
+        operator.wait(random.choice(pauses))
     for seconds in (1800, 900):
-        stack.run(seconds)
+        operator.wait(seconds)
         stack.sweep()
-    stack.run(900)
+    operator.wait(900)
     tally.update({kind: 1, "calls": len(calls), "writes": len(cloud.writes), "reads far behind": far_behind})
     return _judge(cloud, tool, old, finished, tally)
 
@@ -211,7 +231,7 @@ def _judge(cloud, tool, old, finished, tally):
     tags = {(subnet, key) for subnet in cloud.world.subnets for key in cloud.world.tags[subnet] if key in ROLE.values()}
     written = {(subnet, key) for subnet, key, _, _ in cloud.writes}
     mistakes = (tags & written) - finished - tool.typed
-    tally["wrong tags left"] += len(mistakes)
+    tally.update({"wrong tags left": len(mistakes), "taken back": len(cloud.removals)})
     reported = {}
     for finding in (finding for alert in cloud.alerts for finding in alert["findings"]):
         reported[finding["id"]] = finding["resources"] if finding["status"] not in ("fixed", "resolved") else []
@@ -238,6 +258,7 @@ if __name__ == "__main__":
     for title, arguments in {
         "short pauses": (range(total),),
         "long pauses": (range(total // 4), LONG_PAUSES),
+        "long pauses, no approval": (range(total // 4), LONG_PAUSES, POLICY + "infer_roles: always"),
         "no wait": (range(total // 4), SHORT_PAUSES, POLICY + "alerts: {settle: 0s}"),
     }.items():
         problems, tally = simulate(*arguments)

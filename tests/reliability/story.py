@@ -22,7 +22,7 @@ class Story:
             ec2.delete_subnet(SubnetId=default["SubnetId"])
         self.shop = shop = Network("shop", stack.aws, {"vpc": "vpc-0a000001"})
         self._stripped = shop.subnet("public-a", "a", "public")
-        shop.subnet("public-b", "b", "public")
+        shop.subnet("public-b", "b", "public", {ELB: "1"})
         shop.eks("blue")
         shop.tag(shop.vpc, {BLUE: "yes"})
         self.lab = lab = Network("lab", stack.aws, {"vpc": "vpc-0b000001"})

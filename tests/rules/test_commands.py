@@ -28,7 +28,7 @@ def calls_of(command):
 
 
 def test_an_untagged_vpc_gets_one_finding_and_one_command_for_each_scheme():
-    assert [finding.command for finding in bare().eks().findings()] == [
+    assert [finding.command for finding in bare().eks().findings(policy="infer_roles: always")] == [
         f"aws ec2 create-tags --resources {' '.join(subnets)} --tags Key={key},Value=1 --region us-east-1"
         for subnets, key in [(PUBLIC, ELB), (PRIVATE, INTERNAL_ELB)]
     ]
@@ -87,7 +87,7 @@ def test_many_resources_are_counted_and_the_first_are_named():
 
 def test_when_the_budget_for_commands_runs_out_the_smallest_have_theirs_and_the_plan_stands(monkeypatch):
     monkeypatch.setattr(plan, "COMMANDS_BUDGET", 20)
-    made = bare().subnet("pub-c", "igw").eks().plan()
+    made = bare().subnet("pub-c", "igw").eks().plan("infer_roles: always")
     public, private = made.findings
     assert (public.command, "too many findings" in public.fix) == ("", True)
     assert (bool(private.command), len(made.changes), made.over_budget) == (True, 5, False)

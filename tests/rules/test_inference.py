@@ -20,7 +20,8 @@ def with_alb(net, subnets, name="one", cluster="blue"):
 
 
 def guessed(subnets, key):
-    return Memory(written={f"{each} {key}": "1" for each in subnets})
+    written = {f"{each} {key}": "1" for each in subnets}
+    return Memory(written=written, inferred=frozenset(written))
 
 
 def test_live_load_balancers_outrank_nodes():
@@ -104,7 +105,7 @@ def test_a_role_that_the_routes_later_contradict_is_our_mistake_and_the_right_on
     assert finding.command == (
         f"aws ec2 delete-tags --resources {' '.join(PUBLIC)} --tags Key={INTERNAL_ELB},Value=1 --region us-east-1"
     )
-    assert net.writes(memory=memory) == {each: {ELB: "1"} for each in PUBLIC}
+    assert net.writes(memory=memory) == {each: {ELB: "1", INTERNAL_ELB: None} for each in PUBLIC}
 
 
 def test_one_command_moves_our_wrong_role_to_the_right_subnets():
@@ -114,11 +115,17 @@ def test_one_command_moves_our_wrong_role_to_the_right_subnets():
     assert f"delete-tags --resources {' '.join(PRIVATE)}" in finding.command
 
 
-def test_our_mistake_can_be_taken_back_where_nothing_else_could_have_the_role_and_the_fix_says_what_ends():
+def test_our_mistake_can_be_taken_back_where_nothing_else_could_have_the_role():
     net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, {INTERNAL_ELB: "1"}).eks()
     (finding,) = net.findings("role-route-mismatch", memory=guessed(PUBLIC, INTERNAL_ELB))
     assert "delete-tags" in finding.command
-    assert "That also ends what the wrong tag allowed" in finding.fix
+    assert net.writes(memory=guessed(PUBLIC, INTERNAL_ELB))["subnet-pub-a"][INTERNAL_ELB] is None
+
+
+def test_our_mistake_stays_where_a_selector_goes_by_it():
+    net = tagged().subnet("x-c", "nat", {ELB: "1"}).eks()
+    policy = f"clusters: [{{name: blue, selectors: [{{name: edge, terms: [{{tags: {{{ELB}: ['1']}}}}]}}]}}]"
+    assert net.writes(policy, memory=guessed(["subnet-x-c"], ELB)) == {"subnet-x-c": {INTERNAL_ELB: "1"}}
 
 
 def test_our_mistake_gets_no_command_that_would_move_a_live_load_balancer():
@@ -132,7 +139,7 @@ def test_our_mistake_gets_no_command_that_would_move_a_live_load_balancer():
     ("route", "memory", "policy"),
     [
         ("igw", Memory(), ""),
-        ("igw", guessed(["subnet-x-c"], INTERNAL_ELB)._replace(asked_for={f"subnet-x-c {INTERNAL_ELB}"}), ""),
+        ("igw", guessed(["subnet-x-c"], INTERNAL_ELB)._replace(inferred=frozenset()), ""),
         ("igw", guessed(["subnet-x-c"], INTERNAL_ELB), declare("internal-elb")),
         ("blackhole", guessed(["subnet-x-c"], INTERNAL_ELB), ""),
         ("nat", guessed(["subnet-x-c"], INTERNAL_ELB), ""),
@@ -142,32 +149,6 @@ def test_our_mistake_gets_no_command_that_would_move_a_live_load_balancer():
 def test_what_is_no_mistake_of_ours(route, memory, policy):
     net = tagged().subnet("x-c", route, ODD | {INTERNAL_ELB: "1", BLUE: "shared"}).eks()
     assert net.findings("role-route-mismatch", policy, memory=memory) == []
-
-
-@pytest.mark.parametrize(
-    ("net", "released_keys"),
-    [
-        (
-            bare().subnet("twin-b", "nat").eks(),
-            [
-                "role-missing subnet-pub-a internet-facing",
-                "role-missing subnet-pub-b internet-facing",
-                "role-missing subnet-priv-a internal",
-                "role-missing us-east-1b internal",
-            ],
-        ),
-        (
-            tagged().tag(PUBLIC, {ELB: "true"}).eks(),
-            ["role-value subnet-pub-a internet-facing", "role-value subnet-pub-b internet-facing"],
-        ),
-        (
-            tagged().tag(PRIVATE, {ELB: "1"}).eks(),
-            ["role-route-mismatch subnet-priv-a", "role-route-mismatch subnet-priv-b"],
-        ),
-    ],
-)
-def test_a_regrouped_finding_names_the_keys_that_the_first_release_gave_its_parts(net, released_keys):
-    assert [key for finding in net.findings() for key in finding.replaces] == released_keys
 
 
 @pytest.mark.parametrize(

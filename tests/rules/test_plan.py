@@ -27,7 +27,7 @@ from tests.builders import (
     tagged,
 )
 
-CHANGING = Memory(changing="the network is changing.")
+CHANGING = Memory(unattended=True, changing="the network is changing.")
 SHARED = "clusters: [{name: blue, network: shared}]\n"
 LABELLED = "clusters: [{name: blue, labels: {team: shop}}]\n"
 GONE = cluster_key("gone")
@@ -75,7 +75,7 @@ def test_a_cluster_tag_does_not_wait_for_a_role_that_is_held_nor_for_another_tag
         "follows a role" in plan.refused[Change("subnet-x-c", BLUE, None, "shared", "cluster-tag-missing", False, True)]
     )
     net = tagged().tag(PUBLIC, {GONE: "shared"}).eks()
-    plan = net.plan(SHARED + REMOVE_STALE, LONG_GONE._replace(changing="x"))
+    plan = net.plan(SHARED + REMOVE_STALE, LONG_GONE._replace(unattended=True, changing="x"))
     assert ({change.key for change in plan.waiting}, [change.resource for change in plan.changes]) == ({GONE}, PUBLIC)
 
 

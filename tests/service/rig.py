@@ -63,9 +63,9 @@ def _remembering(answer):
     return remembered
 
 
-def healthy(aws, cluster="blue", tags=None):
+def healthy(aws, cluster="blue", tags=None, ids=None):
     """An EKS cluster with a public and a private subnet in zones a and b, and nothing to find."""
-    net = Network(f"{cluster}-vpc", aws)
+    net = Network(f"{cluster}-vpc", aws, ids)
     for route, role in (("public", ELB), ("private", INTERNAL_ELB)):
         for zone in "ab":
             net.subnet(f"{route}-{zone}", zone, route, {role: "1", **(tags or {})})

@@ -9,6 +9,7 @@ from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT as HUB
 from kubetag.sandbox.network import Network, tag_list
 from kubetag.tags import ELB, INTERNAL_ELB
+from tests.builders import lbc_tags
 from tests.service.rig import BLUE, HOUR, QUIET, healthy, said, settled_sweep, sweeps, told
 
 MEMBER, CLOSED = "222222222222", "333333333333"
@@ -195,6 +196,7 @@ def roles(net):
 @pytest.mark.parametrize("by_event", [True, False])
 def test_shared_subnets_get_their_owners_roles_in_the_clusters_account(shared, by_event):
     stack, wire, net = shared
+    net.balancer("web", "network", [net.subnets["edge-a"]], lbc_tags())  # The first public role would need approval.
     if by_event:
         stack.hear(TERRAFORM._replace(account=MEMBER).cluster("CreateCluster", "blue", net.vpc))
     else:

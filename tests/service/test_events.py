@@ -35,8 +35,11 @@ def test_a_subnet_not_yet_associated_is_read_twice_more_and_its_alert_says_who_m
     assert [(actor["call"], actor["tool"]) for actor in alert["actors"]] == [("CreateSubnet", "Terraform")]
 
 
-def test_a_subnet_left_on_the_main_table_is_judged_by_it_once_it_is_quiet(start):
-    stack, _ = start()
+@pytest.mark.parametrize(
+    ("policy", "written"), [("mode: enforce", None), ("{mode: enforce, infer_roles: always}", "1")]
+)
+def test_a_subnet_left_on_the_main_table_is_judged_by_it_once_it_is_quiet(start, policy, written):
+    stack, _ = start(policy)
     net = healthy(stack.aws)
     routes = net.ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [net.vpc]}])["RouteTables"]
     (main,) = (each["RouteTableId"] for each in routes if any(link["Main"] for link in each["Associations"]))
@@ -45,8 +48,10 @@ def test_a_subnet_left_on_the_main_table_is_judged_by_it_once_it_is_quiet(start)
     stack.hear(TERRAFORM.create_subnet(net.vpc, subnet))
     stack.run(QUIET - 1)
     assert INTERNAL_ELB not in net.tags(subnet)
+    assert told(stack) == []
     stack.run(1)
-    assert net.tags(subnet)[INTERNAL_ELB] == "1"
+    assert net.tags(subnet).get(INTERNAL_ELB) == written
+    assert told(stack) == [["fixed role-missing" if written else "opened role-missing"]]
 
 
 def test_a_harmless_event_is_not_blamed_for_what_a_later_sweep_finds(start):

@@ -38,7 +38,7 @@ def roles(net):
 
 @pytest.mark.parametrize("late", [30, 299])
 def test_subnets_whose_route_comes_late_get_the_right_role_though_its_event_is_lost(start, late):
-    stack, _ = start()
+    stack, _ = start("{mode: enforce, infer_roles: always}")
     net = half_built(stack)
     stack.run(late)
     net.ec2.create_route(RouteTableId=net.tables["public"], GatewayId=net.igw, **ANYWHERE)
@@ -46,7 +46,7 @@ def test_subnets_whose_route_comes_late_get_the_right_role_though_its_event_is_l
     assert (roles(net), told(stack)) == ([[ELB], [ELB]], [["fixed role-missing"]])
 
 
-def test_a_role_that_the_routes_later_contradict_is_reported_with_the_command_that_takes_it_back(start):
+def test_a_role_that_the_routes_later_contradict_is_taken_back_and_the_public_one_waits(start):
     stack, _ = start()
     net = half_built(stack)
     stack.run(HOUR)
@@ -54,9 +54,7 @@ def test_a_role_that_the_routes_later_contradict_is_reported_with_the_command_th
     net.ec2.create_route(RouteTableId=net.tables["public"], GatewayId=net.igw, **ANYWHERE)
     stack.alerts()
     sweeps(stack, 2)
-    text = "".join(alert["text"] for alert in stack.alerts())
-    assert "delete-tags" in text
-    assert f"{ELB}=1" in text or f"Key={ELB}" in text
+    assert (roles(net), told(stack)) == ([[], []], [["fixed role-route-mismatch", "opened role-missing"]])
 
 
 def test_a_declared_role_is_written_at_once_and_an_inferred_one_when_the_network_is_quiet(start):

@@ -68,7 +68,7 @@ def test_a_read_is_outdated_by_a_later_read_or_write(scene):
 )
 def test_only_a_key_that_was_inferred_is_our_guess(scene, change, asked_for):
     scene.write(change)
-    assert (SLOT in scene.memory.asked_for) == asked_for
+    assert (SLOT in scene.memory.inferred) != asked_for
 
 
 @pytest.mark.parametrize(

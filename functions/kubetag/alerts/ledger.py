@@ -3,7 +3,7 @@
 An alert goes out when a finding opens, if it worsens, after the reminder period, and when it is resolved.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kubetag.findings import Finding, Severity
@@ -33,14 +33,16 @@ class News(NamedTuple):
 def update(record: Record, findings: Iterable[Finding], wait: Wait, now: float, held: Collection[str] = ()) -> None:
     """`held` has the keys of the findings that are about to be fixed."""
     current = {finding.key: finding for finding in findings}
+    replaced = set()
+    for finding, old in list(_successions(record, current)):
+        if old.finding.rule == finding.rule:
+            _take_over(record.open.setdefault(finding.key, Open(reported(finding), now)), old, finding)
+        if old.finding.rule == finding.rule or wait(old.finding) is not None:
+            replaced.add(old.finding.id)
     for key, finding in current.items():
         entry = record.open.setdefault(key, Open(reported(finding), now))
-        entry.finding, entry.gone, entry.resolved = reported(finding), None, False
+        entry.finding, entry.gone, entry.resolved, entry.confirmed = reported(finding), None, False, True
         entry.held_since = (entry.held_since or now) if key in held else None
-        for old in finding.replaces:
-            if old in record.open and old not in current:
-                _take_over(entry, record.open[old])
-    replaced = {old for finding in current.values() for old in finding.replaces}
     for key, entry in list(record.open.items()):
         if key in current:
             continue
@@ -53,12 +55,24 @@ def update(record: Record, findings: Iterable[Finding], wait: Wait, now: float, 
                 del record.open[key]
 
 
-def _take_over(entry: Open, old: Open) -> None:
+def _successions(record: Record, current: Mapping[str, Finding]) -> Iterator[tuple[Finding, Open]]:
+    """Each finding with what an earlier release reported in its place. That is not resolved, though its key is gone."""
+    gone = {key: entry for key, entry in record.open.items() if key not in current}
+    by_resource: dict[str, list[str]] = {}
+    for key, entry in gone.items():
+        for resource in () if entry.confirmed else entry.finding.resources:
+            by_resource.setdefault(resource, []).append(key)
+    for key, finding in current.items() if gone else ():
+        alike = [] if key in record.open else [old for each in finding.resources for old in by_resource.get(each, ())]
+        yield from ((finding, gone[old]) for old in sorted({*alike, *finding.replaces}) if old in gone)
+
+
+def _take_over(entry: Open, old: Open, finding: Finding) -> None:
     """People have had an alert about the same thing under another key."""
     entry.since, entry.alerting = min(entry.since, old.since), entry.alerting or old.alerting
     if alerts := [each for each in (entry.alerted, old.alerted) if each]:
         severity = max((each.severity for each in alerts), key=lambda severity: severity.rank)
-        entry.alerted = Alerted(min(each.at for each in alerts), severity, entry.finding.resources)
+        entry.alerted = Alerted(min(each.at for each in alerts), severity, finding.resources)
 
 
 def news(record: Record, settings: AlertSettings, now: float) -> list[News]:
@@ -85,7 +99,13 @@ def _status(entry: Open, settings: AlertSettings, now: float) -> str | None:
     spread = any(not each.startswith("i-") for each in set(finding.resources).difference(alerted.resources))
     if spread or finding.severity.rank > alerted.severity.rank:
         return "worsened"
-    return "reminder" if settings.remind_after and now - alerted.at >= settings.remind_after else None
+    due = settings.remind_after and now - alerted.at >= settings.remind_after
+    return "reminder" if due or _asks(finding) not in (None, alerted.asked) else None
+
+
+def _asks(finding: Reported) -> str | None:
+    """The command that approves its write, if that waits. An earlier alert's command approves other changes."""
+    return finding.command if finding.approval and finding.refusal else None
 
 
 def quiet_until(record: Record, settings: AlertSettings, now: float) -> float:
@@ -117,6 +137,6 @@ def mark_alerted(record: Record, items: Iterable[News], now: float) -> None:
     """Call it after the alert is out, or when there was nothing to say."""
     for status, finding in items:
         if status not in ("fixed", "resolved"):
-            record.open[finding.id].alerted = Alerted(now, finding.severity, finding.resources)
+            record.open[finding.id].alerted = Alerted(now, finding.severity, finding.resources, _asks(finding))
     record.open = {key: entry for key, entry in record.open.items() if not entry.resolved}
     record.fixed, record.actors, record.notes, record.news_since = [], [], [], 0

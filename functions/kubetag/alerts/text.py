@@ -16,7 +16,9 @@ MOST_IN_DIGEST = 25
 MOST_CONSEQUENCES = 4
 _CONSEQUENCE_BYTES = 1000
 _WORDS = {"opened": "new", "worsened": "worse", "reminder": "still open", "fixed": "fixed", "resolved": "resolved"}
-_UNFINISHED_COMMAND = re.compile(r"\baws [a-z0-9]+ [a-z]+-(?!.* --region [\w-]+[^\w-])", re.DOTALL)
+_UNFINISHED_COMMAND = re.compile(
+    r"\b(aws [a-z0-9]+ [a-z]+-|(?<=approve: )kubetag)(?!.* --region [\w-]+[^\w-])", re.DOTALL
+)
 
 
 def published_size(value: Any) -> int:

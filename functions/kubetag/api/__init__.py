@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from kubetag.api.scope import Survey as Survey
     from kubetag.api.snapshots import snapshot as snapshot
     from kubetag.api.sweeping import sweep as sweep
+    from kubetag.api.syncing import sync as sync
     from kubetag.api.teardowns import teardown as teardown
     from kubetag.api.undoing import undo as undo
     from kubetag.api.why_pending import why as why
@@ -56,6 +57,7 @@ _MODULES = {
     "undo": "api.undoing",
     "doctor": "api.checkup.examine",
     "sweep": "api.sweeping",
+    "sync": "api.syncing",
     "Operator": "api.operating",
     "Survey": "api.scope",
     "ObjectSource": "api.objects",

@@ -1,15 +1,20 @@
 """Finding what is wrong in a survey, and writing the fixes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kubetag.api.scope import Progress, Survey, quiet
 from kubetag.api.work import Work, plan_offline
-from kubetag.errors import BadInput
+from kubetag.errors import BadInput, KubetagError
 from kubetag.estate.model import Vpc
+from kubetag.findings import Finding
 from kubetag.policy.matching import TagBan, TagRequirement
 from kubetag.policy.model import Policy, is_glob
+from kubetag.reconcile import Outcome
 from kubetag.report.model import Report
+from kubetag.rules.approval import reference
+from kubetag.wording import listing
 
 
 def check(survey: Survey) -> Report:
@@ -19,7 +24,7 @@ def check(survey: Survey) -> Report:
     """
     report = survey.report(survey.policy)
     if survey.live:
-        report = Work(survey.scope).plan(report, survey.vpcs)
+        report = Work(survey.scope).plan(report, survey.readings)
     else:
         report.outcomes = plan_offline(survey.vpcs, survey.policy)
     if survey.vpcs and not survey.errors:
@@ -33,21 +38,50 @@ def check(survey: Survey) -> Report:
 def apply(
     survey: Survey,
     *,
-    confirm: Callable[[Report], bool] = lambda _: True,
+    finding: str | None = None,
+    confirm: Callable[[Report], bool] | None = None,
     journal: Path | str | None = None,
     no_deployment: bool = False,
     progress: Progress = quiet,
 ) -> Report:
     """Writes the changes that `check` plans, if the policy's mode is enforce and `confirm` accepts them.
 
+    With no `confirm`, those that need approval wait. With `finding`, the reference in an approval's command or a
+    finding's id, it approves and writes only that finding's changes, in either mode.
+
     Each VPC is read and gated again first, and a deployment's pause and holds bind. Raises `KubetagError`, having
     written nothing, if a deployment may exist and cannot be found; `no_deployment` says that there is none.
     """
     if not survey.live:
         raise BadInput("a snapshot cannot be written to; read the account itself")
-    work = Work(survey.scope, Path(journal) if journal else None, no_deployment)
-    report = work.plan(survey.report(survey.policy), survey.vpcs)
-    return work.write(report, "apply", confirm, progress)
+    work = Work(survey.scope, Path(journal) if journal else None, no_deployment, approving=bool(confirm or finding))
+    confirm = confirm or (lambda _: True)
+    report = work.plan(survey.report(survey.policy), survey.readings)
+    if finding is None:
+        return work.write(report, "apply", confirm, progress)
+    outcome, found = _named(report, finding.strip())
+    report = work.write(
+        replace(report, outcomes=[work.approve(outcome, found)], partial=True), "apply", confirm, progress
+    )
+    (done,) = report.outcomes
+    return replace(report, outcomes=[done._replace(findings=[each for each in done.findings if each.key == found.key])])
+
+
+def _named(report: Report, name: str) -> tuple[Outcome, Finding]:
+    every = [(outcome, finding) for outcome in report.outcomes for finding in outcome.findings]
+    named = [(o, each) for o, each in every if name == each.key or name.lower() == reference(o.plan.vpc, each)]
+    if len(named) > 1:
+        raise BadInput(f"--finding {name}: is open in {listing(o.plan.vpc.id for o, _ in named)}; pass --region")
+    if named and not named[0][1].changes:
+        raise BadInput(f"--finding {name}: kubetag has no change to make for it. {named[0][1].fix}")
+    if named:
+        return named[0]
+    if problems := report.problems():
+        raise KubetagError("; ".join(problems))
+    raise BadInput(
+        f"--finding {name}: no open finding has it, so nothing was written. It may be fixed already, or its changes "
+        "may differ from the alert's. Pass the deployment's --policy; `kubetag check` shows what needs approval now"
+    )
 
 
 def _idle_entries(policy: Policy, vpcs: Sequence[Vpc]) -> Iterator[str]:

@@ -57,6 +57,7 @@ def export(
     policy = replace(survey.policy, limits=survey.policy.limits._replace(max_changes=sys.maxsize))
     report = survey.report(policy, plan_offline(survey.vpcs, policy))
     plans = [outcome.plan for outcome in report.outcomes]
+    report.remarks += dict.fromkeys(why for each in plans for why in each.approvals.values())
     match Target(target):
         case Target.CLI:
             return Export(commands(plans), report)

@@ -11,6 +11,7 @@ from typing import Any
 
 from kubetag.errors import BadInput
 from kubetag.files import MIB, read_text
+from kubetag.findings import Change
 from kubetag.state.journal import Entry
 from kubetag.state.revert import UNDO
 
@@ -131,7 +132,7 @@ def local_entries(remarks: list[str], also: Path | None = None) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.time, entry.run, entry.number))
 
 
-def values_written(entries: Iterable[Entry]) -> dict[str, str]:
-    """The tags whose last journalled change was a write of ours, by slot."""
+def last_writes(entries: Iterable[Entry]) -> list[Change]:
+    """For each tag whose last journalled change was a write of ours, that write."""
     last = {change.slot: change for entry in entries if entry.outcome == "written" for change in entry.changes}
-    return {slot: change.new for slot, change in last.items() if change.new is not None and change.rule != UNDO}
+    return [change for change in last.values() if change.new is not None and change.rule != UNDO]

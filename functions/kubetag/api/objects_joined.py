@@ -19,6 +19,7 @@ from kubetag.kube.objects import Object, Objects
 from kubetag.kube.site import Site
 from kubetag.kube.stored import Stored
 from kubetag.kube.whose import Context, whose
+from kubetag.policy.facts import joined
 from kubetag.policy.model import ClusterPolicy, Policy
 
 
@@ -51,19 +52,18 @@ def join(survey: Survey, gathered: Gathered, source: ObjectSource) -> Survey:
     if gathered.objects is not None or source.manifests:
         _add(survey, clusters, gathered, source.cluster)
     notes: list[str] = []
-    policy, problems = survey.policy, []
+    policy, problems, entries = survey.policy, [], []
     for reading, several in zip(survey.readings, clusters, strict=True):
         for stored in several:
-            present, coming = stored.sites(reading.region, survey.policy, _auto_mode(reading, stored.cluster))
-            written = entry = present.cluster.settings._replace(name=stored.cluster)
+            present, coming = stored.sites(reading.region, policy, _auto_mode(reading, stored.cluster))
+            found = facts.facts(present, coming, stored.listed)
+            entry = joined(policy, found)._replace(objects_denied=found.denied)
+            entries.append(entry._replace(while_live=present.assumed and present.cluster.kind != "declared"))
             if stored.objects is not None:
-                entry = facts.facts(present)
                 problems += stored.problems()
                 notes += remarks(present)
-                notes += [] if stored.objects.denied else _out_of_date(written, entry)
-            if coming is not present:
-                entry = facts.with_pending(entry, facts.facts(coming))
-            policy = _with_entry(policy, present, entry)
+                notes += [] if found.unknown else _out_of_date(present.cluster.settings, joined(Policy(), found))
+    policy = replace(policy, observed=tuple(entries))
     survey.scope.policy = policy
     readings = [
         Reading(parse_region(snapshot, policy), snapshot | {SNAPSHOT_KEY: [each.to_json() for each in several]})
@@ -112,7 +112,8 @@ def _add(survey: Survey, clusters: list[list[Stored]], gathered: Gathered, name:
     objects = before.objects if before and gathered.objects is None else gathered.objects
     namespace = gathered.context.namespace if gathered.context else None
     several[:] = [each for each in several if each is not before]
-    several.append(Stored(cluster.name, vpc.id, objects, gathered.manifests, namespace))
+    listed = before.listed if before and gathered.objects is None else gathered.context is not None
+    several.append(Stored(cluster.name, vpc.id, objects, gathered.manifests, namespace, listed))
 
 
 def _eks(reading: Reading) -> list[dict[str, Any]]:
@@ -123,26 +124,11 @@ def _auto_mode(reading: Reading, name: str) -> bool | None:
     return next((has_auto_mode(cluster) for cluster in _eks(reading) if cluster["name"] == name), None)
 
 
-def _with_entry(policy: Policy, site: Site, entry: ClusterPolicy) -> Policy:
-    """It takes the place of the cluster's own entry, which goes last and still serves a namesake elsewhere."""
-    around, written = site.vpc.around, site.cluster.settings
-    exists = not site.assumed or site.cluster.kind == "declared"
-    entry = entry._replace(vpc=site.vpc.id, account=around.account, region=around.region, while_live=not exists)
-    entries = list(policy.clusters)
-    if written.name == entry.name and written in entries:
-        entries[entries.index(written)], entry = entry, written
-    return replace(policy, clusters=(*entries, entry))
-
-
 def _out_of_date(written: ClusterPolicy, found: ClusterPolicy) -> list[str]:
-    """A policy that never described the cluster is out of date only if the gate would miss something."""
-    described = any(facts.to_document(written).values())
-    matters = found.flags or found.selectors or found.pinned or found.fixed_addresses
     differences = "; ".join(facts.differences(written, found))
-    if not differences or not (described or matters):
+    if not (differences and any(facts.to_document(written).values())):
         return []
-    state = "no longer matches" if described else "does not describe"
     return [
-        f"the policy {state} cluster {found.name}, and the deployed functions know only the policy: {differences}. "
-        "`kubetag init` with the same --context or --objects updates its entry"
+        f"the policy no longer matches cluster {found.name}, and the stricter of the two holds: {differences}. "
+        "Correct those keys, or remove them and run `kubetag sync`"
     ]

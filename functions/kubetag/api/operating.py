@@ -10,12 +10,13 @@ from kubetag.api.scope import NoDeployment, Scope
 from kubetag.api.status import Status, read_status
 from kubetag.aws.deployment import Deployment
 from kubetag.errors import BadInput
+from kubetag.policy.facts import Facts
 from kubetag.policy.model import Policy
 from kubetag.report.model import damage
 from kubetag.rules.memory import Hold
 from kubetag.state.journal import Entry
 from kubetag.state.record import Json
-from kubetag.wording import short_id
+from kubetag.wording import listing, short_id
 
 
 class History(NamedTuple):
@@ -61,6 +62,17 @@ class Operator:
         for hold in chosen:
             self.deployment.table.release(hold)
         return chosen
+
+    def forget(self, cluster: str) -> Facts:
+        """Deletes what `sync` stored of a cluster, given as NAME or VPC/NAME, and gives it."""
+        table = self.deployment.table
+        chosen = [each for each in table.facts() if cluster in (each.cluster, f"{each.vpc}/{each.cluster}")]
+        if not chosen:
+            raise BadInput(f"nothing is stored of a cluster {cluster}; `kubetag status` lists those that were synced")
+        if len(chosen) > 1:
+            raise BadInput(f"{cluster} names clusters in {listing(each.vpc for each in chosen)}; write VPC/{cluster}")
+        table.forget_facts(chosen[0])
+        return chosen[0]
 
     def history(self, about: str | None = None, *, limit: int = 50, journal: Path | str | None = None) -> History:
         """The calls about a resource, VPC or run: from that file, the deployment, or else this machine's journals."""

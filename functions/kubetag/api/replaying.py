@@ -1,6 +1,6 @@
 """Running recorded events through the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +8,7 @@ from typing import Any
 
 from kubetag import clock
 from kubetag.alerts.failed_calls import finding_for, subject_of
-from kubetag.api.scope import Progress, Scope, quiet
+from kubetag.api.scope import Progress, Reading, Scope, quiet
 from kubetag.api.work import Work
 from kubetag.aws.callers import cluster_of
 from kubetag.aws.clients import AWS_ERRORS, Aws
@@ -27,16 +27,17 @@ def replay_live(
     events: Sequence[Any],
     scope: Scope,
     *,
-    write: bool = False,
+    confirm: Callable[[Report], bool] | None = None,
     journal: Path | None = None,
     no_deployment: bool = False,
     progress: Progress = quiet,
 ) -> Report:
+    """With no `confirm` it only plans."""
     work = Work(scope, journal, no_deployment)
     hints = [_here(parse_event(event), scope) for event in events]
     report = _plan(work, hints)
     report.failed_calls = _failed_calls(hints, scope.policy, scope.home)
-    return work.write(report, "replay", lambda _: True, progress) if write else report
+    return work.write(report, "replay", confirm, progress) if confirm else report
 
 
 def replay_in_sandbox(events: Sequence[Any], policy: Policy) -> Report:
@@ -48,7 +49,10 @@ def replay_in_sandbox(events: Sequence[Any], policy: Policy) -> Report:
 
     hints = [parse_event(event) for event in events]
     with sandbox(), TemporaryDirectory() as folder:
-        shop, work = build_shop(), Work(Scope(policy), Path(folder, "journal.jsonl"), no_deployment=True)
+        shop, work = (
+            build_shop(),
+            Work(Scope(policy), Path(folder, "journal.jsonl"), no_deployment=True, approving=False),
+        )
         report = _plan(work, [enact(shop, hint, record_of(event)) for hint, event in zip(hints, events, strict=True)])
         report = work.write(report, "replay", lambda _: True)
     report.events = [real._replace(ignored=made.ignored) for real, made in zip(hints, report.events or (), strict=True)]
@@ -92,7 +96,9 @@ def _plan(work: Work, hints: Sequence[Hint]) -> Report:
     blind = {hint for hint, vpcs in homes.items() if vpcs is None and (hint.deletion or not hint.resources)}
     wanted = sorted({vpc for vpcs in homes.values() for vpc in vpcs or ()})
     reads = [[]] if blind else [[vpc] for vpc in wanted]
-    regions = [scope.inventory(aws.account, aws.region, vpcs).read() for vpcs in reads]
+    inventories = (scope.inventory(aws.account, aws.region, vpcs) for vpcs in reads)
+    readings = [Reading(inventory.read(), inventory.snapshot) for inventory in inventories]
+    regions = [reading.region for reading in readings]
     found = [vpc for region in regions for vpc in region.vpcs]
 
     def judged(hint: Hint) -> Hint:
@@ -103,4 +109,4 @@ def _plan(work: Work, hints: Sequence[Hint]) -> Report:
     report = Report(scope.policy, (), [region.around for region in regions], events=list(map(judged, hints)))
     if blind:
         report.remarks.append(f"{min(hint.name for hint in blind)} does not say which VPC it is about, so all are read")
-    return work.plan(report, found)
+    return work.plan(report, readings)

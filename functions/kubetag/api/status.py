@@ -1,4 +1,4 @@
-"""What a deployment's table says now: its open findings, its last sweeps, its pause and its holds."""
+"""What a deployment's table says now: its open findings, its last sweeps, its pause, its holds and its clusters."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,8 +6,10 @@ from typing import NamedTuple
 from kubetag import clock
 from kubetag.aws.deployment import Deployment
 from kubetag.findings import Finding
+from kubetag.policy.facts import Facts
 from kubetag.report.model import damage, exit_status
 from kubetag.rules.memory import Hold
+from kubetag.state.formats import FACTS
 from kubetag.state.record import Json, Place, Record
 
 
@@ -28,6 +30,13 @@ class LastSweep(NamedTuple):
     last_event: str | None
 
 
+class SyncedCluster(NamedTuple):
+    facts: Facts
+    age: float
+    outdated: bool
+    """They still forbid a write, but permit none."""
+
+
 class Status(NamedTuple):
     mode: str
     paused: Json | None
@@ -38,6 +47,7 @@ class Status(NamedTuple):
     findings: list[OpenFinding]
     """By place, the most severe first."""
     errors: list[str]
+    clusters: list[SyncedCluster]
 
     @property
     def status(self) -> int:
@@ -53,6 +63,10 @@ class Status(NamedTuple):
                 each.finding.to_json() | each.place.to_json() | {"since": clock.stamp(each.since)}
                 for each in self.findings
             ],
+            "clusters": [
+                facts_json(facts) | {"age_seconds": round(age), "outdated": outdated}
+                for facts, age, outdated in self.clusters
+            ],
             "errors": self.errors,
         }
 
@@ -62,8 +76,17 @@ def read_status(deployment: Deployment) -> Status:
     records = table.current_records().items()
     findings = [OpenFinding(place, record.label, *each) for place, record in records for each in record.open_findings()]
     findings.sort(key=lambda each: (each.place, -each.finding.severity.rank))
-    paused, holds = table.pause_state(), table.holds()
-    return Status(deployment.manifest.mode, paused, _sweeps(records), holds, findings, damage(table.damaged))
+    paused, holds, clusters = table.pause_state(), table.holds(), synced_clusters(deployment)
+    return Status(deployment.manifest.mode, paused, _sweeps(records), holds, findings, damage(table.damaged), clusters)
+
+
+def synced_clusters(deployment: Deployment) -> list[SyncedCluster]:
+    ages = ((each, clock.now() - each.read_at) for each in deployment.table.facts() if not each.damaged)
+    return [SyncedCluster(each, age, age > deployment.manifest.sync_max_age) for each, age in ages]
+
+
+def facts_json(facts: Facts) -> Json:
+    return {**FACTS.dump(facts), "read_at": clock.stamp(facts.read_at)}
 
 
 def hold_json(hold: Hold) -> Json:

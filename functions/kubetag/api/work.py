@@ -1,6 +1,6 @@
 """Planning and writing in live accounts, under the pause, holds and leases of the deployment that covers each."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -8,14 +8,17 @@ from pathlib import Path
 
 from kubetag import clock
 from kubetag.api.deployments import Where
-from kubetag.api.journal_files import JournalFile, journal_folder, local_entries, values_written
-from kubetag.api.scope import Progress, Scope, quiet
+from kubetag.api.journal_files import JournalFile, journal_folder, last_writes, local_entries
+from kubetag.api.scope import Progress, Reading, Scope, quiet
 from kubetag.aws.clients import AWS_ERRORS, error_of
 from kubetag.aws.state import LEASE_SECONDS, StateTable
 from kubetag.errors import Busy, KubetagError
 from kubetag.estate.model import Vpc
+from kubetag.estate.parse import parse_region
+from kubetag.findings import Change, Finding
 from kubetag.hints import Actor
-from kubetag.plan import make_plan
+from kubetag.plan import Only, make_plan
+from kubetag.policy.facts import with_synced
 from kubetag.policy.load import load_policy
 from kubetag.policy.model import Policy
 from kubetag.reconcile import Outcome, Reconciler, Writer
@@ -65,13 +68,20 @@ class Recalled:
 class Work:
     """One run. It is also the run's journal: a file, and the table of the deployment that covers each write."""
 
-    def __init__(self, scope: Scope, journal: Path | None = None, no_deployment: bool = False) -> None:
-        self.scope, self._no_deployment = scope, no_deployment
+    def __init__(
+        self, scope: Scope, journal: Path | None = None, no_deployment: bool = False, approving: bool = True
+    ) -> None:
+        """Unless it is `approving`, what needs approval waits, as in the functions."""
+        self.scope, self._no_deployment, self._approving = scope, no_deployment, approving
         self.run = new_run_id()
         self.file = JournalFile(journal or journal_folder() / f"{self.run}.jsonl")
         self.remarks: list[str] = []
         self._recalled: dict[Where, Recalled] = {}
         self._planned_with: dict[Where, StateTable] = {}
+        self._readings: dict[Place, Reading] = {}
+        self._policies: dict[Where, Policy] = {}
+        self._found_late: set[Where] = set()
+        self._only: Only = None
 
     def table(self, account: str, region: str) -> StateTable | None:
         """What binds a write there. Raises if there may be a deployment that cannot be found."""
@@ -87,20 +97,30 @@ class Work:
 
     def reconciler(self, account: str, region: str, store: Store) -> Reconciler:
         aws, owners = self.scope.reach(account, region), self.scope.owners(region)
-        return Reconciler(aws, self.scope.policy, store, owners, unattended=False, also_written=self._written_here)
+        policy = self._policies.get((account, region), self.scope.policy)
+        policy = replace(policy, mode="enforce") if self._only else policy
+        return Reconciler(
+            aws, policy, store, owners, unattended=False, approving=self._approving, also_written=self._written_here
+        )
 
-    def plan(self, report: Report, vpcs: Iterable[Vpc]) -> Report:
+    def plan(self, report: Report, readings: Iterable[Reading]) -> Report:
         """Planning needs no deployment, so it goes on without one that cannot be read."""
-        outcomes = list(map(self._plan_one, vpcs))
+        outcomes = [self._plan_one(vpc) for reading in readings for vpc in self._vpcs_of(reading)]
         damaged = {name: why for table in self._planned_with.values() for name, why in table.damaged.items()}
         remarks = list(dict.fromkeys([*report.remarks, *self.remarks]))
         return replace(report, outcomes=outcomes, errors=[*report.errors, *damage(damaged)], remarks=remarks)
+
+    def approve(self, planned: Outcome, finding: Finding) -> Outcome:
+        """From here on the run writes one finding's changes, and the tags that follow them, in either mode."""
+        subnets = {change.resource for change in finding.changes}
+        self._only = lambda change: change in finding.changes or (change.follows_role and change.resource in subnets)
+        return self._plan_one(planned.plan.vpc)
 
     def write(
         self, report: Report, command: str, confirm: Callable[[Report], bool], progress: Progress = quiet
     ) -> Report:
         """Writes the planned changes, and no others, after reading and gating each VPC again under its lease."""
-        if not self.scope.policy.enforcing:
+        if not (self.scope.policy.enforcing or self._only):
             return report
         outcomes, errors = (
             [self._bound(each) if each.plan.calls else each for each in report.outcomes],
@@ -133,15 +153,23 @@ class Work:
             table.record(entry)
 
     @cached_property
-    def _written_here(self) -> dict[str, str]:
-        return values_written(local_entries(self.remarks, self.file.path))
+    def _written_here(self) -> list[Change]:
+        return last_writes(local_entries(self.remarks, self.file.path))
+
+    def _vpcs_of(self, reading: Reading) -> Sequence[Vpc]:
+        """With what the deployment knows of their clusters."""
+        where = reading.region.around.account, reading.region.around.region
+        self._readings |= dict.fromkeys(map(place_of, reading.region.vpcs), reading)
+        if reading.region.vpcs and where not in self._recalled:
+            self._recalled[where] = self._recall(*where)
+        if where not in self._policies:
+            return reading.region.vpcs
+        return parse_region(reading.snapshot, self._policies[where]).vpcs
 
     def _plan_one(self, vpc: Vpc) -> Outcome:
         place = place_of(vpc)
-        if place[:2] not in self._recalled:
-            self._recalled[place[:2]] = self._recall(*place[:2])
         recalled = self._recalled[place[:2]]
-        plan = self.reconciler(*place[:2], recalled).plan(recalled.records().get(place, Record()), vpc)
+        plan = self.reconciler(*place[:2], recalled).plan(recalled.records().get(place, Record()), vpc, self._only)
         return Outcome(plan, plan.findings)
 
     def _recall(self, account: str, region: str) -> Recalled:
@@ -156,24 +184,27 @@ class Work:
         except AWS_ERRORS as error:
             doubt = str(error_of(error))
         if doubt:
-            self.remarks.append(f"a deployment's holds and earlier writes are not considered: {doubt}")
+            self.remarks.append(f"a deployment's holds, earlier writes and cluster facts are not considered: {doubt}")
         return Recalled()
 
     def _recall_from(self, table: StateTable, account: str, region: str) -> Recalled:
         recalled = Recalled(table.records(account, region), table.holds(account, region))
+        if facts := table.facts(account, region):
+            self._policies[account, region] = with_synced(self.scope.policy, facts, clock.now())
         self._planned_with[account, region] = table
         return recalled
 
     def _bound(self, planned: Outcome) -> Outcome:
-        """The search before a write is wider than that for a plan, and may find holds that the plan did not know."""
-        where = place_of(planned.plan.vpc)[:2]
-        table = self.table(*where)
+        """The search before a write is wider than that for a plan, and may find holds or facts that the plan lacked."""
+        place = place_of(planned.plan.vpc)
+        where, table = place[:2], self.table(*place[:2])
         if table is None:
             return planned
         if self._planned_with.get(where) is not table:
             self._recalled[where] = self._recall_from(table, *where)
-        if self._recalled[where].holds():
-            planned = self._plan_one(planned.plan.vpc)
+            self._found_late.add(where)
+        if where in self._found_late:
+            planned = self._plan_one(next(vpc for vpc in self._vpcs_of(self._readings[place]) if vpc.id == place.vpc))
         return planned._replace(paused=bool(table.pause_state()))
 
     def _write_one(self, planned: Outcome, writer: Writer, command: str) -> Outcome:

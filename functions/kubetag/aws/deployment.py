@@ -11,6 +11,7 @@ from kubetag.aws.clients import Aws, error_code
 from kubetag.aws.state import StateTable
 from kubetag.codec import TEXT, WHOLE_NUMBER, fields, many
 from kubetag.errors import KubetagError
+from kubetag.policy.model import SyncSettings
 
 PARAMETER = "/kubetag/deployment"
 MANIFEST_VERSION = 1
@@ -41,6 +42,7 @@ class Manifest:
     """Those that read a queue. The first reads the event queue."""
     regions: tuple[str, ...] = ()
     """The deployed policy's. The first release left them out."""
+    sync_max_age: int = SyncSettings().max_age
 
     def to_json(self) -> dict[str, Any]:
         return {"version": MANIFEST_VERSION, **_MANIFEST.dump(self)}
@@ -64,6 +66,7 @@ _MANIFEST = fields(
     mode=TEXT,
     sweep_every=WHOLE_NUMBER,
     regions=many(TEXT),
+    sync_max_age=WHOLE_NUMBER,
 )
 
 

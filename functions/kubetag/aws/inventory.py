@@ -1,6 +1,7 @@
 """Reads a region, or some of its VPCs, into a snapshot."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from kubetag import tags as t
@@ -9,9 +10,10 @@ from kubetag.aws.clients import Aws
 from kubetag.aws.collect import Pages, Progress, by_id, collect, where
 from kubetag.errors import Unreachable
 from kubetag.estate import permissions
-from kubetag.estate.model import Region, Source, Vpc
+from kubetag.estate.autoscalers import first_roles
+from kubetag.estate.model import NETWORK, TRACES, Region, Source, Vpc
 from kubetag.estate.owners import member_of, traced_names
-from kubetag.estate.parse import SNAPSHOT_VERSION, parse_region
+from kubetag.estate.parse import SNAPSHOT_VERSION, failures, parse_region
 from kubetag.estate.shapes import tags_of
 from kubetag.policy.model import Policy
 
@@ -69,6 +71,7 @@ class Inventory:
             self._read_permissions(wanting(Source.PERMISSIONS)),
             self._read_launches(wanting(Source.ACTIVITIES)),
             self._widen(region),
+            self._read_neighbours(region),
         ]
         return parse_region(self.snapshot, self._policy) if any(followed) else region
 
@@ -137,12 +140,12 @@ class Inventory:
             Source.INSTANCES, lambda: machines.instances(self._aws, scope, security_groups, groups, self._whole)
         )
 
-    def _eks_clusters(self) -> Iterator[list[Any]]:
+    def _eks_clusters(self, everywhere: bool = False) -> Iterator[list[Any]]:
         # EKS puts a tagged security group in a cluster's VPC, which gives away a name that was reused here.
         here = {
             name for group in self.snapshot.get(Source.SECURITY_GROUPS, ()) for name in traced_names(tags_of(group))
         }
-        trusting = self._vpcs and Source.SECURITY_GROUPS in self.snapshot
+        trusting = self._vpcs and not everywhere and Source.SECURITY_GROUPS in self.snapshot
         self.snapshot["ClusterNames"] = names = eks.list_clusters(self._aws)
         for name in names:
             if not trusting or name in here or not eks.is_elsewhere(self._aws, name, self._vpcs):
@@ -207,3 +210,28 @@ class Inventory:
             return False
         self._read_instances([])
         return True
+
+    def _read_neighbours(self, region: Region) -> bool:
+        """A VPC's first role may be the first that a node class of another VPC sees, so look for those."""
+        keys = sorted({key for vpc in region.vpcs if vpc.clusters for key in first_roles(vpc)}) if self._vpcs else []
+        if not keys or self._policy.infer_roles is not True or (NETWORK | TRACES) & failures(self.snapshot).keys():
+            return False
+        for key in keys:
+            self._add(Source.SUBNETS, "describe_subnets", key)
+        # With a role in two other VPCs, every node class sees it outside its own already.
+        subnets = [(raw["VpcId"], tags_of(raw)) for raw in self.snapshot.get(Source.SUBNETS, ())]
+        if all(len({vpc for vpc, tags in subnets if t.has_role(tags, key)}) > 1 for key in keys):
+            return True
+        self._add(Source.SECURITY_GROUPS, "describe_security_groups", t.KARPENTER_DISCOVERY)
+        if not self._wide:
+            own, launched = self.snapshot[Source.INSTANCES], machines.of_karpenter(self._aws, self._vpcs)
+            self._collect(Source.INSTANCES, lambda: chain([own], launched))
+        self._collect(Source.EKS, lambda: self._eks_clusters(everywhere=True))
+        return True
+
+    def _add(self, source: Source, operation: str, key: str) -> None:
+        """Adds what has this tag in the other VPCs, unless the read has failed already."""
+        if (own := self.snapshot.get(source)) is not None:
+            pages = self._pages(source, operation, [where("tag-key", [key])])
+            others = ([raw for raw in page if raw.get("VpcId") not in self._vpcs] for page in pages)
+            self._collect(source, lambda: chain([own], others))

@@ -52,6 +52,14 @@ def instances(
         yield kept if whole or not kept else [trim.reservations(kept)]
 
 
+def of_karpenter(aws: Aws, outside: Collection[str]) -> Iterator[list[Any]]:
+    """The instances that Karpenter launched in any other VPC."""
+    filters = [where("tag-key", owners.KARPENTER_KEYS), where("instance-state-name", _ALIVE)]
+    for page in aws.pages("ec2", "describe_instances", "Reservations", 1000, Filters=filters):
+        found = (raw for each in page for raw in each["Instances"] if raw.get("VpcId") not in outside)
+        yield [{"Instances": list(map(trim.instance, found))}]
+
+
 def latest_activity(aws: Aws, group: str) -> list[Any]:
     pages = aws.pages("autoscaling", "describe_scaling_activities", "Activities", 1, AutoScalingGroupName=group)
     try:

@@ -1,14 +1,21 @@
-"""Sends to the queues and the topic."""
+"""Sends to the queues and the topic, and says who is subscribed."""
 
 import json
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kubetag.aws.clients import Aws
 from kubetag.errors import KubetagError
 from kubetag.state.record import Json
 
 MAX_DELAY = 900
+
+
+class Subscription(NamedTuple):
+    protocol: str
+    endpoint: str
+    pending: bool
 
 
 def send(aws: Aws, queue: str, message: Json, delay: float = 0) -> None:
@@ -26,6 +33,14 @@ def send_all(aws: Aws, queue: str, messages: Sequence[Json]) -> None:
             if failure["SenderFault"]:
                 raise KubetagError(f"the queue refused a message: {failure['Code']}")
             send(aws, queue, messages[start + int(failure["Id"])])
+
+
+def read_subscriptions(aws: Aws, topic: str) -> list[Subscription]:
+    return [
+        Subscription(each["Protocol"], each["Endpoint"], each["SubscriptionArn"] == "PendingConfirmation")
+        for each in aws.items("sns", "list_subscriptions_by_topic", "Subscriptions", TopicArn=topic)
+        if each["SubscriptionArn"] != "Deleted"
+    ]
 
 
 def publish(aws: Aws, topic: str, alert: Json) -> None:

@@ -1,4 +1,4 @@
-"""The state table: records under leases, holds, the pause and the journal. One item's damage is its own."""
+"""The state table: records under leases, holds, clusters' facts, the pause and the journal. Damage is per item."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +11,9 @@ from kubetag.aws.items import Item, Items, key_of, name_of
 from kubetag.codec import NUMBER, TEXT, fields, many
 from kubetag.errors import Busy, Damaged
 from kubetag.hints import Actor
+from kubetag.policy.facts import Facts
 from kubetag.rules.memory import Hold
-from kubetag.state.formats import HOLD, RECORD
+from kubetag.state.formats import FACTS, HOLD, RECORD
 from kubetag.state.journal import Entry
 from kubetag.state.record import WHOLE, Json, Lease, Place, Record
 
@@ -129,6 +130,22 @@ class StateTable:
     def release(self, hold: Hold) -> None:
         self._items.delete(key_of("hold", hold.account, hold.region, hold.slot))
 
+    def facts(self, account: str = "", region: str = "") -> list[Facts]:
+        return list(map(self._facts, self._items.query("cluster", account, region)))
+
+    def store_facts(self, facts: Facts) -> Facts:
+        """Returns them as stored, with whatever still holds of the earlier ones."""
+        key = key_of("cluster", *facts[:4])
+        if old := self._items.get(key):
+            facts = facts.after(self._facts(old))
+        new = self._items.pack(key, FACTS.dump(facts))
+        self._items.put(key | new)
+        self._items.drop_parts(old or {}, new)
+        return facts
+
+    def forget_facts(self, facts: Facts) -> None:
+        self._items.drop_parts(self._items.delete(key_of("cluster", *facts[:4])), {})
+
     def pause_state(self) -> Json | None:
         """A pause that cannot be opened is still a pause."""
         if (item := self._items.get(_PAUSE)) is None:
@@ -186,6 +203,14 @@ class StateTable:
             return record
 
         return self._open(item, load)
+
+    def _facts(self, item: Item) -> Facts:
+        """Those that cannot be opened may have forbidden anything, and say so."""
+        try:
+            return self._open(item, FACTS.load)
+        except Damaged:
+            account, region, vpc, cluster = [*item["sk"].split("#", 3), "", "", ""][:4]
+            return Facts(account, region, vpc, cluster, 0, unknown=("everything",), damaged=True)
 
     def _hold(self, item: Item) -> Hold:
         """A hold that cannot be opened still holds: its key says what."""

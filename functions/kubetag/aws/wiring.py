@@ -31,12 +31,6 @@ class Mapping(NamedTuple):
     queue: str
 
 
-class Subscription(NamedTuple):
-    protocol: str
-    endpoint: str
-    pending: bool
-
-
 def is_missing(error: Exception) -> bool:
     return isinstance(error, ClientError) and error_code(error) in _NOT_FOUND
 
@@ -100,11 +94,3 @@ def _metric(aws: Aws, namespace: str, name: str, dimensions: dict[str, str], sin
         Statistics=[how],
     )["Datapoints"]
     return [float(point[how]) for point in sorted(points, key=lambda point: point["Timestamp"])]
-
-
-def read_subscriptions(aws: Aws, topic: str) -> list[Subscription]:
-    return [
-        Subscription(each["Protocol"], each["Endpoint"], each["SubscriptionArn"] == "PendingConfirmation")
-        for each in aws.items("sns", "list_subscriptions_by_topic", "Subscriptions", TopicArn=topic)
-        if each["SubscriptionArn"] != "Deleted"
-    ]

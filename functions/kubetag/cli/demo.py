@@ -1,9 +1,14 @@
 """`kubetag demo`."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 from kubetag import api
 from kubetag.cli import options as o
+from kubetag.cli.report_view import show_changes
 from kubetag.cli.terminal import print_json, quote, say
 from kubetag.sandbox import require_moto
+from kubetag.state.record import Json
 
 
 def demo(output: o.Output = o.Format.TEXT) -> None:
@@ -28,9 +33,20 @@ def demo(output: o.Output = o.Format.TEXT) -> None:
         say()
         for alert in scene.alerts:
             quote("From the SNS topic", [f"Subject: {alert['subject']}", *alert["text"].splitlines()[1:]])
-        if scene.asks == "why":
+        if scene.asks == "apply":
+            _approve(next(each for alert in scene.alerts for each in alert["findings"] if each["approval"]), POLICY)
+        elif scene.asks == "why":
             why_view.show(api.why(api.read(objects=api.ObjectSource(manifests=[INGRESS], cluster=STAGING))))
         elif scene.asks == "explain":
             explain_view.show_explanations(api.explain(api.read(), STAGING).explanations)
     say()
     say("Next, look at your own account, read-only: ", ("kubetag check", "bold"))
+
+
+def _approve(finding: Json, policy: str) -> None:
+    say("They are for load balancers, so someone runs the alert's command:", indent=3)
+    say()
+    with TemporaryDirectory() as folder:
+        survey = api.read(api.parse_policy(policy))
+        report = api.apply(survey, finding=finding["id"], journal=Path(folder, "journal.jsonl"))
+    show_changes(report.outcomes[0])

@@ -22,6 +22,7 @@ _COMMANDS = {
     "Operate": {
         "doctor": "doctor",
         "sweep": "sweep",
+        "sync": "sync",
         "status": "status",
         "history": "history",
         "pause": "control",

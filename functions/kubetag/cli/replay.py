@@ -1,5 +1,6 @@
 """`kubetag replay`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +11,15 @@ from kubetag.api.replaying import replay_in_sandbox, replay_live
 from kubetag.api.scope import Scope
 from kubetag.api.work import policy_with_cap
 from kubetag.cli import options as o
-from kubetag.cli.report_view import finish
-from kubetag.cli.terminal import progress, say
+from kubetag.cli.report_view import ask_to_write, finish
+from kubetag.cli.terminal import is_interactive, progress, say
 from kubetag.errors import BadInput
 
 
 def replay(
     files: Annotated[list[Path], typer.Argument(help="EventBridge or CloudTrail events, in any usual form.")],
     live: Annotated[bool, typer.Option("--live", help="Run against your account, not the sandbox.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live, write the changes.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live, write the changes without asking.")] = False,
     policy: o.PolicyFile = None,
     output: o.Output = o.Format.TEXT,
     max_changes: o.MaxChanges = None,
@@ -37,5 +38,8 @@ def replay(
         finish(replay_in_sandbox(events, chosen), output)
     scope = Scope(chosen, [profile], [region])
     with progress("Writing") as step:
-        report = replay_live(events, scope, write=yes, journal=journal, no_deployment=no_deployment, progress=step)
+        confirm = partial(ask_to_write, yes=yes) if yes or is_interactive() else None
+        report = replay_live(
+            events, scope, confirm=confirm, journal=journal, no_deployment=no_deployment, progress=step
+        )
     finish(report, output)

@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from kubetag.cli.options import Format
-from kubetag.cli.terminal import STYLES, Span, note, print_json, say, table
+from kubetag.cli.terminal import STYLES, Span, confirm, note, print_json, say, table
 from kubetag.controllers.folding import folded
 from kubetag.findings import Change, Finding
 from kubetag.hints import Hint
@@ -27,6 +27,13 @@ def finish(report: Report, output: Format) -> NoReturn:
     note(report.all_remarks())
     complain(report.problems())
     raise typer.Exit(report.status)
+
+
+def ask_to_write(planned: Report, yes: bool) -> bool:
+    for outcome in () if yes else planned.outcomes:
+        show_heading(outcome, stderr=True)
+        show_changes(outcome, asking=True)
+    return confirm(f"Write {count(len(list(planned.changes())), 'tag')}?", yes)
 
 
 def complain(problems: list[str]) -> None:
@@ -87,11 +94,12 @@ def show_changes(outcome: Outcome, asking: bool = False) -> None:
     if not outcome.plan.calls:
         return
     labels, written, stderr = labels_in(outcome.plan.vpc), set(outcome.written), asking
+    approvals = outcome.plan.approvals
 
     def state(change: Change) -> Span:
-        return (
-            ("written", "green") if change in written else ("failed", "red") if change in outcome.failed else "planned"
-        )
+        if change in written or change in outcome.failed:
+            return ("written", "green") if change in written else ("failed", "red")
+        return ("needs approval", "magenta") if change in approvals else "planned"
 
     rows = []
     for alike in folded(outcome.plan.changes, lambda change: (state(change), change.describe(), change.rule)):
@@ -99,6 +107,9 @@ def show_changes(outcome: Outcome, asking: bool = False) -> None:
         names = names if asking else abridged(names)
         rows += [(state(alike[0]), name, alike[0].describe(), alike[0].rule) for name in names]
     table(("Change", "Resource", "Tag", "Rule"), rows, stderr=stderr)
+    # An open finding shows its own reason.
+    for change, *_ in folded((each for each in approvals if asking or each in written), approvals.get):
+        say(("Needs approval: " if asking else "Approved: ", "magenta"), approvals[change], indent=1, stderr=stderr)
     for words in outcome.plan.notes:
         say(("Note: ", "yellow"), words, indent=1, stderr=stderr)
     say(stderr=stderr)
@@ -125,7 +136,7 @@ def _show_summary(report: Report) -> None:
         say(("`kubetag rules NAME` explains a rule.", "dim"))
     if report.paused:
         say("Writes are paused, so the planned changes were not made. `kubetag resume` ends that.")
-    elif changes["planned"] and not report.policy.enforcing:
+    elif changes["planned"] and not (report.policy.enforcing or report.partial):
         say("The policy is in audit mode, so nothing is written. `mode: enforce` lets kubetag make these changes.")
     if report.journal:
         say(f"Journal: {report.journal}", verbatim=True)

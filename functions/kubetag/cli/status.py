@@ -4,13 +4,13 @@ from itertools import groupby
 
 import typer
 
-from kubetag.api.status import LastSweep, Status
+from kubetag.api.status import LastSweep, Status, SyncedCluster
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
 from kubetag.cli.report_view import complain, show_findings
-from kubetag.cli.terminal import print_json, say, table
+from kubetag.cli.terminal import Span, print_json, say, table
 from kubetag.state.record import WHOLE
-from kubetag.wording import count
+from kubetag.wording import count, listing, span
 
 _MOST_SWEEPS = 20
 
@@ -18,7 +18,7 @@ _MOST_SWEEPS = 20
 def status(
     policy: o.PolicyFile = None, output: o.Output = o.Format.TEXT, profile: o.Profile = None, region: o.OneRegion = None
 ) -> None:
-    """Show the deployment's open findings, each region's last sweep and event, and whether it is paused."""
+    """Show the deployment's open findings, each region's last sweep and event, its synced clusters and any pause."""
     result = operator(policy, profile, region).status()
     if output is o.Format.JSON:
         print_json(result.to_json())
@@ -36,11 +36,19 @@ def _show(result: Status) -> None:
         _show_sweeps(result.sweeps)
     else:
         say("No sweep has run yet. `kubetag sweep` starts one.")
+    if result.clusters:
+        table(("Cluster", "VPC", "Synced", "Unknown"), list(map(_cluster_row, result.clusters)))
+        say()
     findings, holds = count(len(result.findings), "open finding"), count(len(result.holds), "hold")
     say((f"Mode: {result.mode}; {findings}; {holds}.", "bold"))
     if paused := result.paused:
         reason = f": {paused['reason']}" if paused["reason"] else ""
         say(("PAUSED", "bold red"), f" since {paused['since']} by {paused['by']}{reason}")
+
+
+def _cluster_row(cluster: SyncedCluster) -> tuple[Span, ...]:
+    facts, ago = cluster.facts, f"{span(cluster.age)} ago"
+    return facts.cluster, facts.vpc, (f"{ago}, too old", "red") if cluster.outdated else ago, listing(facts.unknown)
 
 
 def _show_sweeps(sweeps: list[LastSweep]) -> None:

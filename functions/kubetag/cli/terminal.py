@@ -106,6 +106,10 @@ def progress(title: str, logged: bool = False) -> Iterator[Callable[[str], None]
             raise
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty()
+
+
 def confirm(question: str, yes: bool) -> bool:
     if yes:
         return True

@@ -5,11 +5,12 @@ from functools import cached_property
 
 from kubetag import tags as t
 from kubetag.controllers import auto_mode, ccm, lbc
-from kubetag.controllers.placement import CLUSTER_NAME_FLAG, Model, Placement, Question
+from kubetag.controllers.placement import Model, Placement, Question
 from kubetag.estate.clusters import described, names_in_tags
 from kubetag.estate.evidence import with_sign_of
 from kubetag.estate.model import Cluster, Controller, Evidence, LoadBalancer, Scheme, Subnet, Vpc
 from kubetag.estate.typos import intended_key
+from kubetag.policy.in_cluster import CLUSTER_NAME_FLAG
 from kubetag.policy.model import Policy
 
 MODELS: dict[str, Model] = {model.name: model for model in (lbc.MODEL, ccm.MODEL, auto_mode.MODEL)}
@@ -72,15 +73,13 @@ def names_on(tags: Iterable[tuple[str, str]]) -> set[str]:
 
 
 def ask(cluster: Cluster, controller: Controller, kind: str, scheme: Scheme, dualstack: bool = False) -> Question:
-    """A question that carries the cluster's flags to the controller that takes them."""
-    model = model_of(controller)
-    flags = cluster.settings.flags if model.takes_flags else ()
-    return Question(cluster.name, controller, kind, scheme, dualstack and model.makes_dualstack, flags)
+    both, flags = dualstack and model_of(controller).makes_dualstack, controller.flags
+    return Question(cluster.name, controller._replace(flags=()) if flags else controller, kind, scheme, both, flags)
 
 
 def questions(cluster: Cluster, dualstack: bool = True, possible: bool = False) -> Iterator[Question]:
     """With `possible`, also for the controllers that the cluster only might run."""
-    for controller in (*cluster.controllers, *cluster.possible) if possible else cluster.controllers:
+    for controller in cluster.protected if possible else cluster.controllers:
         model = model_of(controller)
         for scheme in Scheme:
             for kind in model.kinds:
@@ -94,14 +93,18 @@ def simulate(subnets: Sequence[Subnet], clusters: Iterable[Cluster], possible: b
     return {question: discovery.place(question) for question in asked}
 
 
-def question_for(balancer: LoadBalancer, cluster: Cluster) -> Question | None:
-    """The question whose answer placed a live load balancer; None if its owner does not discover subnets."""
+def questions_for(balancer: LoadBalancer, cluster: Cluster) -> list[Question]:
+    """Those whose answer may have placed a live load balancer, the likeliest first. None if its owner has no model."""
     model = MODELS.get(balancer.owner or "")
     if model is None or balancer.kind == "gateway":
-        return None
-    known = (each for each in (*cluster.controllers, *cluster.possible) if each.name == model.name)
-    controller = next(known, None) or Controller(model.name)
-    return ask(cluster, controller, model.kind_of(balancer), balancer.scheme, balancer.dualstack)
+        return []
+    installs = [each for each in cluster.protected if each.name == model.name] or [Controller(model.name)]
+    asked = [ask(cluster, each, model.kind_of(balancer), balancer.scheme, balancer.dualstack) for each in installs]
+    return [each for each in asked if each.name_in_tags == balancer.cluster] or asked
+
+
+def question_for(balancer: LoadBalancer, cluster: Cluster) -> Question | None:
+    return next(iter(questions_for(balancer, cluster)), None)
 
 
 def rediscovers(controller: Controller) -> bool:
@@ -114,7 +117,8 @@ def everyone(vpc: Vpc, policy: Policy, without: Collection[str] = ()) -> list[Cl
     known = {cluster.name: cluster for cluster in vpc.clusters}
     owners = {(each.cluster, each.owner) for each in vpc.balancers if each.cluster not in known}
     clusters = list(known.values())
-    for name in sorted(names_in_tags(vpc) - known.keys() - set(without)):
+    aliases = {alias for cluster in clusters for alias in cluster.settings.aliases}
+    for name in sorted(names_in_tags(vpc) - known.keys() - aliases - set(without)):
         made = {owner for owned, owner in owners if owned == name}
         if made or not intended_key(t.cluster_key(name), known, vpc.around.traces):
             cluster = described(name, "tagged", vpc, policy)

@@ -25,9 +25,7 @@ def folded(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 def kinds(questions: Iterable[Question]) -> str:
     """For questions about one scheme: `ALB and NLB (lbc), Classic or NLB (ccm)`."""
-    return ", ".join(
-        f"{_kinds(group)} ({group[0].controller})" for group in folded(questions, lambda each: each.controller)
-    )
+    return ", ".join(f"{_kinds(group)} ({group[0].asker})" for group in folded(questions, lambda each: each.asker))
 
 
 def _kinds(questions: list[Question]) -> str:

@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from kubetag.estate.model import Controller, LoadBalancer, Node, Scheme, Subnet
+from kubetag.policy.in_cluster import name_in_tags
 from kubetag.tags import Tags
 
 MIN_FREE_ADDRESSES = 8
 """ELB refuses a subnet with fewer."""
-CLUSTER_NAME_FLAG = "--cluster-name="
 
 
 class Question(NamedTuple):
@@ -27,10 +27,18 @@ class Question(NamedTuple):
     @property
     def name_in_tags(self) -> str:
         """The name that the controller looks for."""
-        for flag in reversed(self.flags):
-            if flag.startswith(CLUSTER_NAME_FLAG):
-                return flag.removeprefix(CLUSTER_NAME_FLAG)
-        return self.cluster
+        return name_in_tags(self.flags, self.cluster) if self.flags else self.cluster
+
+    @property
+    def install(self) -> Controller:
+        """As a cluster lists it."""
+        return self.controller._replace(flags=self.flags)
+
+    @property
+    def asker(self) -> str:
+        """The controller, in words that tell it from another install."""
+        other = self.name_in_tags != self.cluster
+        return f"{self.controller} --cluster-name={self.name_in_tags}" if other else str(self.controller)
 
     def pairs(self, flag: str) -> dict[str, str]:
         """The value of a flag of the form `--flag=a=1,b=2`."""
@@ -41,7 +49,7 @@ class Question(NamedTuple):
     def __str__(self) -> str:
         kind = "load balancer" if self.kind == "classic" else self.kind.upper()
         family = "dual-stack " if self.dualstack else ""
-        return f"{self.scheme} {family}{kind} ({self.controller})"
+        return f"{self.scheme} {family}{kind} ({self.asker})"
 
 
 class Failure(StrEnum):

@@ -1,7 +1,7 @@
 """Finds the clusters of each VPC: from EKS, from instances and Auto Scaling groups, and from the policy."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from kubetag import tags as t
@@ -18,22 +18,23 @@ class Census:
     def __init__(self, snapshot: Raw, policy: Policy, vpc_of: Mapping[str, str]) -> None:
         self.eks_names: set[str] = set(snapshot.get("ClusterNames") or ())
         self._policy = policy
-        self._eks: dict[str, dict[str, Raw]] = defaultdict(dict)
+        self.eks: dict[str, dict[str, Raw]] = defaultdict(dict)
+        """By VPC and name."""
         self._named_subnets: dict[str, set[str]] = defaultdict(set)
         for raw in snapshot.get(Source.EKS) or ():
             self.eks_names.add(raw["name"])
             config = raw.get("resourcesVpcConfig") or {}
             by_subnets = {vpc_of[subnet] for subnet in config.get("subnetIds") or () if subnet in vpc_of}
             for vpc in {config["vpcId"]} if config.get("vpcId") else by_subnets:
-                self._eks[vpc][raw["name"]] = raw
+                self.eks[vpc][raw["name"]] = raw
         for raw in [*(snapshot.get(Source.NODE_GROUPS) or ()), *(snapshot.get(Source.FARGATE) or ())]:
             self._named_subnets[raw["clusterName"]].update(raw.get("subnets") or ())
 
     def with_clusters(self, vpc: Vpc) -> Vpc:
         """The VPC with its clusters, and each node in one of them."""
-        membership = _Membership(vpc, self._eks[vpc.id].keys(), self._policy)
+        membership = _Membership(vpc, self.eks[vpc.id].keys(), self._policy)
         vpc = vpc._replace(nodes=tuple(map(membership.settled, vpc.nodes)))
-        members: dict[str, list[t.Tags]] = defaultdict(list, {name: [] for name in self._eks[vpc.id]})
+        members: dict[str, list[t.Tags]] = defaultdict(list, {name: [] for name in self.eks[vpc.id]})
         nodes: dict[str, list[Node]] = defaultdict(list)
         subnets: dict[str, set[str]] = defaultdict(set)
         for node in vpc.nodes:
@@ -61,7 +62,7 @@ class Census:
         return vpc._replace(clusters=tuple(found[name] for name in sorted(found)))
 
     def _live(self, name: str, vpc: Vpc, members: list[t.Tags]) -> Cluster:
-        eks = self._eks[vpc.id].get(name)
+        eks = self.eks[vpc.id].get(name)
         if eks is None:
             return described(name, distributions.kind_of(name, members), vpc, self._policy)
         return evidence.with_eks(described(name, "eks", vpc, self._policy), eks)._replace(
@@ -184,6 +185,16 @@ def described(name: str, kind: str, vpc: Vpc, policy: Policy) -> Cluster:
     """A cluster with what the policy says of it."""
     settings = policy.cluster_entry(name, vpc.around.account, vpc.around.region, vpc.id)
     return evidence.assumed(name, kind, settings or ClusterPolicy(name))
+
+
+def entries_elsewhere(vpc: Vpc, policy: Policy) -> Iterator[ClusterPolicy]:
+    """The entries of the clusters in the region's other VPCs. Those with no region may be about a namesake's."""
+    around, here = vpc.around, {cluster.name for cluster in vpc.clusters}
+    # A read of one VPC does not show the nodes in others.
+    live = around.traces if around.whole_region else around.traces | {each.name for each in policy.observed}
+    for entry in policy.entries_in(around.account, around.region, live):
+        if entry.vpc != vpc.id and (entry.name not in here or (entry.vpc and entry.region)):
+            yield entry
 
 
 def names_in_tags(vpc: Vpc) -> set[str]:

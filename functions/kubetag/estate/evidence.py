@@ -13,16 +13,19 @@ CONTROLLER_OF = {Owner.LBC: LBC, Owner.CCM: CCM, Owner.AUTO_MODE: AUTO_MODE}
 
 def assumed(name: str, kind: str, settings: ClusterPolicy) -> Cluster:
     """A cluster with the controllers that its settings list, or else the default for its kind."""
-    if listed := tuple(dict.fromkeys(map(Controller.parse, settings.controllers))):
+    installs = tuple(dict.fromkeys(map(Controller.of, settings.declared_installs)))
+    if settings.controllers or settings.installs:
+        listed = installs if settings.controllers else (*installs, CCM)
         source = Evidence.OBJECTS if settings.from_objects else Evidence.POLICY
         # No object shows the controllers that EKS runs, so there they are only assumed.
-        unseen = (CCM, AUTO_MODE) if settings.from_objects else ()
+        unseen = (CCM, AUTO_MODE) if settings.from_objects or not settings.controllers else ()
         sources = {each.name: Evidence.DEFAULT if each in unseen else source for each in listed}
         versions = {each.name: source for each in listed if each.version}
+        versions |= dict.fromkeys(settings.declared_versions, Evidence.POLICY)
         return Cluster(name, kind, listed, settings, sources=sources, version_sources=versions)
-    defaults = {each.name: Evidence.DEFAULT for each in (LBC, CCM)}
-    cluster = Cluster(name, kind, (LBC, CCM), settings, sources=defaults)
-    return cluster._replace(controllers=(CCM,), possible=(LBC,)) if cluster.self_managed else cluster
+    defaults, lbc = {each.name: Evidence.DEFAULT for each in (LBC, CCM)}, installs or (LBC,)
+    cluster = Cluster(name, kind, (*lbc, CCM), settings, sources=defaults)
+    return cluster._replace(controllers=(CCM,), possible=lbc) if cluster.self_managed else cluster
 
 
 def with_sign_of(cluster: Cluster, seen: Controller, source: Evidence) -> Cluster:
@@ -33,7 +36,7 @@ def with_sign_of(cluster: Cluster, seen: Controller, source: Evidence) -> Cluste
         sources[seen.name] = source
     if seen.version and not any(each.version for each in known):
         versions[seen.name] = source
-        known = []
+        known = [each._replace(version=seen.version) for each in known]
     settled = tuple(known) or (seen,)
     likely, possible = _by_name(cluster.controllers), _by_name(cluster.possible)
     # Auto Mode has no objects in the cluster, so their silence says nothing against it.
@@ -52,7 +55,7 @@ def with_sign_of(cluster: Cluster, seen: Controller, source: Evidence) -> Cluste
 
 
 def _by_name(controllers: tuple[Controller, ...]) -> dict[str, tuple[Controller, ...]]:
-    """A policy may list two versions of one controller, as during an upgrade."""
+    """A cluster may run several installs of one controller, or two versions during an upgrade."""
     return {each.name: tuple(other for other in controllers if other.name == each.name) for each in controllers}
 
 

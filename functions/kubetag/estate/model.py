@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from kubetag.errors import AwsError
-from kubetag.policy.in_cluster import is_among
+from kubetag.policy.in_cluster import Install, is_among
 from kubetag.policy.model import ClusterPolicy
 from kubetag.tags import CLUSTER_PREFIX, UNMANAGED, Tags
 
@@ -163,6 +163,8 @@ class LoadBalancer(NamedTuple):
     owner: Owner | None
     cluster: str | None
     security_groups: tuple[str, ...] = ()
+    elastic_ips: bool = False
+    """Its object then names one address for each subnet."""
 
     @property
     def label(self) -> str:
@@ -215,6 +217,12 @@ class Controller(NamedTuple):
     """`lbc`, `ccm` or `auto-mode`."""
     version: tuple[int, int, int] | None = None
     """None means current."""
+    flags: tuple[str, ...] = ()
+    """Each as `--name=value`. A cluster may run one controller several times, with other flags."""
+
+    @classmethod
+    def of(cls, install: Install) -> "Controller":
+        return cls.parse(install.controller)._replace(flags=install.flags)
 
     @classmethod
     def parse(cls, text: str) -> "Controller":
@@ -263,11 +271,22 @@ class Cluster(NamedTuple):
     """An EKS cluster's own tags."""
     deleting: bool = False
     possible: tuple[Controller, ...] = ()
-    """Further controllers that it might run. The gate protects these too."""
+    """Further controllers that it might run, though there is no sign of them."""
     sources: Mapping[str, Evidence] = {}
     """Why it is taken to run each controller, likely or possible, by the controller's name."""
     version_sources: Mapping[str, Evidence] = {}
     """Where each known version came from. A controller that is not here is taken to be current."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its own, and any other that one of its controllers goes by."""
+        return self.name, *sorted(self.settings.aliases)
+
+    @property
+    def protected(self) -> tuple[Controller, ...]:
+        """Every controller that it runs or might run."""
+        unconfirmed = map(Controller.of, self.settings.unconfirmed)
+        return tuple(dict.fromkeys((*self.controllers, *self.possible, *unconfirmed)))
 
     def pins(self, balancer: LoadBalancer) -> bool:
         """Whether the object behind a load balancer lists or selects its subnets, so discovery does not place it."""
@@ -304,6 +323,14 @@ class Permission(NamedTuple):
     """Denied by a service control policy, which may rest on a condition that the simulator was not given."""
 
 
+class Autoscaler(NamedTuple):
+    """Karpenter or Auto Mode in one cluster. Its node classes may select subnets in any VPC of the region."""
+
+    vpc: str
+    cluster: str
+    program: str
+
+
 class Surroundings(NamedTuple):
     """What was read beyond one VPC, and how well."""
 
@@ -316,6 +343,11 @@ class Surroundings(NamedTuple):
     whole_region: bool = True
     traces: frozenset[str] = frozenset()
     """The name of every EKS cluster, and every name on an instance or an Auto Scaling group."""
+    aliases: frozenset[str] = frozenset()
+    """The other names that those clusters' controllers go by."""
+    autoscalers: tuple[Autoscaler, ...] = ()
+    role_vpcs: Mapping[str, frozenset[str]] = {}
+    """The VPCs where some subnet has each role. A read of a few VPCs has the rest only where a first role needs it."""
     cluster_tables: Mapping[str, tuple[str, ...]] = {}
     """The route tables tagged for each cluster."""
     permissions: Mapping[str, Permission] = {}

@@ -30,13 +30,14 @@ STACK_NAME = "aws:cloudformation:stack-name"
 EKSCTL_CLUSTER = "alpha.eksctl.io/cluster-name"
 SCALING_GROUP_NAME = "aws:autoscaling:groupName"
 OPENSHIFT_ID = "openshiftClusterID"
+KARPENTER_KEYS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
+AUTO_MODE_POOL = "eks:kubernetes-node-pool-name"
 
 _AUTOSCALER = "k8s.io/cluster-autoscaler/"
 _CAPA_ROLE = t.CAPA_PREFIX + "role"
 _NODE_WORDS = re.compile(r"worker|node|master|control.?plane", re.IGNORECASE)
 _OTHER_WORDS = re.compile(r"bastion|jump|vpn|jenkins|runner|node.?js", re.IGNORECASE)
 _BASTION = re.compile(r"(bastion|jump.?box|jump.?host)(.?host)?[\W\d_]*$", re.IGNORECASE)
-_KARPENTER_KEYS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
 _CONTROL_PLANE_KEYS = ("k8s.io/role/control-plane", "k8s.io/role/master")
 
 
@@ -125,4 +126,4 @@ def is_bastion(tags: t.Tags) -> bool:
 
 
 def launched_by_karpenter(nodes: Iterable[Node]) -> list[Node]:
-    return [node for node in nodes if not node.tags.keys().isdisjoint(_KARPENTER_KEYS)]
+    return [node for node in nodes if not node.tags.keys().isdisjoint(KARPENTER_KEYS)]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from kubetag.errors import AwsError
 from kubetag.estate import permissions, shapes
+from kubetag.estate.autoscalers import autoscalers, role_vpcs
 from kubetag.estate.clusters import Census, running_names
 from kubetag.estate.model import (
     DELETABLE,
@@ -44,6 +45,11 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
     census = Census(snapshot, policy, vpc_of)
     names = census.eks_names | running_names([*_flat(instances)], scaling, _flat(groups))
     around = _surroundings(snapshot, census.eks_names, names, _flat(tables))
+    around = around._replace(
+        aliases=frozenset(name for e in policy.entries_in(around.account, around.region, names) for name in e.aliases),
+        autoscalers=tuple(sorted(set(autoscalers(census.eks, instances, groups)))),
+        role_vpcs=role_vpcs(subnets.items()),
+    )
     balancers, parts = _balancers(snapshot, around), _parts(snapshot)
     scaling_in = _by_vpc((vpc, each) for each in scaling for vpc in {vpc_of.get(s) for s in each.subnets})
     vpcs = []

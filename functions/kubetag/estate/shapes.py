@@ -126,8 +126,11 @@ def classic_balancer(raw: Raw, arn: str, tags: Tags) -> LoadBalancer:
 
 
 def v2_balancer(raw: Raw, tags: Tags) -> LoadBalancer:
-    subnets = [zone["SubnetId"] for zone in raw.get("AvailabilityZones") or () if zone.get("SubnetId")]
-    return _balancer(raw, raw["LoadBalancerArn"], _KINDS.get(raw.get("Type", ""), "gateway"), subnets, tags)
+    zones = raw.get("AvailabilityZones") or ()
+    subnets = [zone["SubnetId"] for zone in zones if zone.get("SubnetId")]
+    balancer = _balancer(raw, raw["LoadBalancerArn"], _KINDS.get(raw.get("Type", ""), "gateway"), subnets, tags)
+    elastic = any(each.get("AllocationId") for zone in zones for each in zone.get("LoadBalancerAddresses") or ())
+    return balancer._replace(elastic_ips=elastic and balancer.kind == "nlb")
 
 
 def _balancer(raw: Raw, arn: str, kind: str, subnets: Iterable[str], tags: Tags) -> LoadBalancer:

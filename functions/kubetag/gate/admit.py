@@ -1,7 +1,7 @@
 """Decides which of the proposed changes to a VPC may be written, and in which calls."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from kubetag.gate.harm import Judge
 from kubetag.gate.order import Call, by_tags, ordered
 from kubetag.gate.protected import protection
 from kubetag.gate.readers import Widening
-from kubetag.gate.refusal import Ground, Harm, Refusal
+from kubetag.gate.refusal import Ground, Harm, Kind, Refusal
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 
@@ -129,12 +129,14 @@ class _Trial:
         self.refused: dict[Change, Refusal] = {}
 
     def run(self, changes: list[Change]) -> None:
-        if self._attempt(self._supported(changes)) is not None:
-            groups: dict[tuple[int, str], list[Change]] = {}
-            for change in changes:
-                groups.setdefault(_group_of(change), []).append(change)
-            for key in sorted(groups):
-                self._attempt_trimming(self._supported(groups[key]))
+        """A wrong role is taken back last, when any subnet that is to have it in its place has it."""
+        for part in ([each for each in changes if each.takes_back is last] for last in (False, True)):
+            if part and self._attempt(self._supported(part)) is not None:
+                groups: dict[tuple[int, str], list[Change]] = {}
+                for change in part:
+                    groups.setdefault(_group_of(change), []).append(change)
+                for key in sorted(groups):
+                    self._attempt_trimming(self._supported(groups[key]))
 
     def _supported(self, group: list[Change]) -> list[Change]:
         """Without the changes that follow a role, on subnets that have none and get none with them."""
@@ -162,7 +164,12 @@ class _Trial:
         """Takes the group on and returns None, or returns why not."""
         start, inferred = self.state, [change for change in group if change.inferred]
         end = self._after(start, group)
-        if found := list(self._judge.harms(start, end, inferred)):
+        excused = (Kind.FAILS, Kind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
+
+        def harms(before: Simulation, after: Simulation) -> Iterator[Harm]:
+            return (harm for harm in self._judge.harms(before, after, inferred) if harm.kind not in excused)
+
+        if found := list(harms(start, end)):
             return found
 
         def step(state: Simulation, call: Call) -> Simulation | None:
@@ -170,7 +177,7 @@ class _Trial:
                 return end
             reached = self._after(state, call)
             earlier = [start] if state is start else [state, start]
-            return None if any(any(self._judge.harms(each, reached, inferred)) for each in earlier) else reached
+            return None if any(any(harms(each, reached)) for each in earlier) else reached
 
         order = ordered(group, start, step)
         if order is None:

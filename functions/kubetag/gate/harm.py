@@ -5,9 +5,9 @@ from functools import cached_property
 
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, group_blockers, is_unreachable, subnet_blocks
-from kubetag.controllers.discovery import everyone, question_for, questions, rediscovers
+from kubetag.controllers.discovery import everyone, questions, questions_for, rediscovers
 from kubetag.controllers.placement import Failure, Placement, Question
-from kubetag.estate.clusters import names_in_tags
+from kubetag.estate.clusters import entries_elsewhere, names_in_tags
 from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, LoadBalancer, Subnet, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change
@@ -24,7 +24,7 @@ class Judge:
     def __init__(self, vpc: Vpc, clusters: Sequence[Cluster], policy: Policy) -> None:
         self._vpc, self._policy = vpc, policy
         self._clusters = {cluster.name: cluster for cluster in clusters}
-        self.readers = Readers(vpc, clusters)
+        self.readers = Readers(vpc, clusters, entries_elsewhere(vpc, policy))
 
     def harms(self, before: Simulation, after: Simulation, inferred: Iterable[Change] = ()) -> Iterator[Harm]:
         """Everything that works in `before` and is worse in `after`. Nobody declared the `inferred` changes."""
@@ -38,7 +38,7 @@ class Judge:
             yield from self._unusable(old, new)
         for old, new in pairs:
             yield from self._moves(old, new)
-            yield from _fixed_addresses(old, new, self._clusters[old.question.cluster])
+            yield from self._fixed_addresses(old, new)
         yield from self._closed_to_the_internet(retagged)
         if after.vpc.security_groups is not before.vpc.security_groups:
             yield from self._security_groups(before.vpc, after.vpc)
@@ -46,7 +46,7 @@ class Judge:
 
     def _to_new(self, kind: Kind, question: Question, effect: str, subnets: Iterable[Subnet], cause: str = "") -> Harm:
         """A harm to the load balancers that are yet to be made."""
-        likely = question.controller not in self._clusters[question.cluster].possible
+        likely = question.install in self._clusters[question.cluster].controllers
         what = f"a new {question}" if likely else f"a new {question}, if it runs that controller,"
         return Harm(kind, question.cluster, f"{what} {effect}", _ids(subnets), cause, question, likely)
 
@@ -100,7 +100,7 @@ class Judge:
     def _moves(self, old: Placement, new: Placement) -> Iterator[Harm]:
         question = old.question
         leaving = [each for each in old.winners if not old.error and each.id not in new.subnets]
-        for balancer in self._followers.get(question, ()) if leaving else ():
+        for balancer in self._discovered.get(question, ()) if leaving and rediscovers(question.controller) else ():
             if lost := [each for each in leaving if each.id in balancer.subnets]:
                 zones = {each.zone for each in lost}
                 heirs = [each.id for each in new.winners if each.zone in zones and not new.error]
@@ -111,29 +111,48 @@ class Judge:
                 )
                 yield Harm(Kind.MOVES, question.cluster, effect, _ids(lost).union(heirs), question=question)
 
+    def _fixed_addresses(self, old: Placement, new: Placement) -> Iterator[Harm]:
+        """One whose addresses do not fit its subnets today is no worse off, and may be put right."""
+        question, asker = old.question, old.question.controller.name
+        if question.kind == "alb" or old.error or new.error or old.subnets == new.subnets:
+            return
+        services = self._clusters[question.cluster].settings.fixed_addresses if not question.dualstack else ()
+        fixed = {s.name: s.subnets for s in services if (s.controller, s.scheme) == (asker, question.scheme)}
+        fixed |= {
+            f"the live load balancer {balancer.name}": balancer.subnets
+            for balancer in self._discovered.get(question, ())
+            if balancer.elastic_ips
+        }
+        for name, subnets in fixed.items():
+            if not subnets or (len(subnets) == len(old.subnets) and subnets != new.subnets):
+                effect = f"the fixed addresses of {name} would no longer match its subnets"
+                differing, cause = _ids(old.winners) ^ _ids(new.winners), f"it would get {listing(new.subnets)}"
+                yield Harm(Kind.FIXED_ADDRESSES, question.cluster, effect, differing, cause, question)
+
     @cached_property
-    def _followers(self) -> dict[Question, list[LoadBalancer]]:
-        """The live load balancers that follow the answer to each question."""
-        followers: dict[Question, list[LoadBalancer]] = {}
+    def _discovered(self) -> dict[Question, list[LoadBalancer]]:
+        """The live load balancers that may have their subnets from the answer to each question."""
+        named: dict[str | None, list[Cluster]] = {None: list(self._clusters.values())}  # Untagged, it is anybody's.
+        for cluster in self._clusters.values():
+            for name in cluster.names:
+                named.setdefault(name, []).append(cluster)
+        found: dict[Question, list[LoadBalancer]] = {}
         for balancer in self._vpc.balancers:
-            # One that has lost its cluster tag could be anybody's.
-            names = self._clusters.keys() & {balancer.cluster} if balancer.cluster else self._clusters
-            for cluster in (self._clusters[name] for name in names if name):
-                question = question_for(balancer, cluster)
-                if question and rediscovers(question.controller) and not cluster.pins(balancer):
-                    followers.setdefault(question, []).append(balancer)
-        return followers
+            for cluster in named.get(balancer.cluster, ()):
+                for question in () if cluster.pins(balancer) else questions_for(balancer, cluster):
+                    found.setdefault(question, []).append(balancer)
+        return found
 
     def _security_groups(self, before: Vpc, after: Vpc) -> Iterator[Harm]:
         later = {cluster.name: cluster for cluster in after.clusters}
         for name, cluster in self._clusters.items():
-            asked = {question.controller: question for question in questions(cluster, False, possible=True)}
+            asked = {question.install: question for question in questions(cluster, False, possible=True)}
             for question in asked.values():
                 had = {blocker.resources for blocker in group_blockers(before, cluster, question)}
                 for blocker in group_blockers(after, later.get(name, cluster), question):
                     if blocker.resources not in had:
                         effect = f"{question.controller} would fail with {blocker.message.removesuffix('.')}"
-                        likely = question.controller not in cluster.possible
+                        likely = question.install in cluster.controllers
                         yield Harm(Kind.BLOCKED, name, effect, frozenset(blocker.resources), likely=likely)
 
     def _closed_to_the_internet(self, retagged: Retagged) -> Iterator[Harm]:
@@ -156,18 +175,6 @@ def _is_dispensable(subnet: Subnet, question: Question, retagged: Retagged) -> b
         new.id == subnet.id and t.hidden_from(new.tags, name) and not t.hidden_from(old.tags, name)
         for old, new in retagged
     )
-
-
-def _fixed_addresses(old: Placement, new: Placement, cluster: Cluster) -> Iterator[Harm]:
-    question = old.question
-    if question.kind == "alb" or question.dualstack or old.error or new.error or old.subnets == new.subnets:
-        return
-    for service in cluster.settings.fixed_addresses:
-        if (service.controller, service.scheme) == (question.controller.name, question.scheme):
-            effect = f"the fixed addresses of {service.name} would no longer match its subnets"
-            cause = f"it would get {listing(new.subnets)}"
-            differing = _ids(old.winners) ^ _ids(new.winners)
-            yield Harm(Kind.FIXED_ADDRESSES, cluster.name, effect, differing, cause, question)
 
 
 def _ids(subnets: Iterable[Subnet]) -> frozenset[str]:

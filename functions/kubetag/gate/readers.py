@@ -8,11 +8,13 @@ from typing import NamedTuple
 from kubetag import tags as t
 from kubetag.controllers import cni
 from kubetag.controllers.discovery import MODELS, model_of, questions
+from kubetag.controllers.placement import Question
 from kubetag.estate.model import Cluster, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.findings import Change
 from kubetag.gate.refusal import Harm, Kind
-from kubetag.policy.in_cluster import Selector
+from kubetag.policy.in_cluster import KARPENTER, Selector
+from kubetag.policy.model import ClusterPolicy
 from kubetag.wording import listing
 
 Retagged = Sequence[tuple[Subnet, Subnet]]
@@ -38,30 +40,40 @@ class _Selection(NamedTuple):
 
 
 class Readers:
-    def __init__(self, vpc: Vpc, clusters: Sequence[Cluster]) -> None:
+    def __init__(self, vpc: Vpc, clusters: Sequence[Cluster], elsewhere: Iterable[ClusterPolicy] = ()) -> None:
+        """`elsewhere` has the entries of the clusters in other VPCs."""
         self._vpc, self._clusters = vpc, clusters
-        self._selectors = [(cluster, selector) for cluster in clusters for selector in cluster.settings.selectors]
+        self._elsewhere = [(entry.name, each) for entry in elsewhere for each in entry.selectors if each.programs]
+        self._selectors = [
+            (cluster, selector, asker)
+            for cluster in clusters
+            for selector in cluster.settings.selectors
+            for asker in _askers(cluster, selector)
+        ]
 
     def harms(self, before: Vpc, after: Vpc, retagged: Retagged, inferred: Iterable[Change]) -> Iterator[Harm]:
         yield from self._hidden_nodes(retagged)
         yield from self._pods(retagged)
-        for cluster, selector in self._selectors:
-            old, new = _select(cluster, selector, before), _select(cluster, selector, after)
+        for cluster, selector, asker in self._selectors:
+            old, new = _select(asker, selector, before), _select(asker, selector, after)
             if old != new:
                 yield from self._narrowed(cluster, selector, old, new)
                 yield from _widened(cluster, selector, old, new, inferred)
                 yield from _namesakes(cluster, selector, new.matched - old.matched, after)
+        yield from self._drawn_in(retagged)
         yield from self._karpenter(retagged, after)
         yield from self._karpenter_in_public(retagged, before)
         if after.security_groups is not before.security_groups:
             yield from self._karpenter_groups(before, after)
 
     def widenings(self, before: Vpc, after: Vpc) -> list[Widening]:
-        found = [
-            Widening(cluster.name, selector.name, tuple(sorted(gained)))
-            for cluster, selector in self._selectors
-            if (gained := _gained(_select(cluster, selector, before), _select(cluster, selector, after)))
-        ]
+        found = list(
+            dict.fromkeys(
+                Widening(cluster.name, selector.name, tuple(sorted(gained)))
+                for cluster, selector, asker in self._selectors
+                if (gained := _gained(_select(asker, selector, before), _select(asker, selector, after)))
+            )
+        )
         old, conventional = {subnet.id: subnet.tags for subnet in before.subnets}, dict[str, list[str]]()
         for subnet in after.subnets:
             was, value = old.get(subnet.id, {}), subnet.tags.get(t.KARPENTER_DISCOVERY)
@@ -81,6 +93,16 @@ class Readers:
             for subnet in cluster.node_subnets:
                 residents.setdefault(subnet, []).append(cluster)
         return residents
+
+    def _drawn_in(self, retagged: Retagged) -> Iterator[Harm]:
+        """A node class's terms match in every VPC of the region, and its nodes work in one."""
+        for cluster, selector in self._elsewhere:
+            matches = selector.matches
+            if gained := sorted(
+                new.id for old, new in retagged if matches(new.id, new.tags) > matches(old.id, old.tags)
+            ):
+                effect = f"{selector.name} would also select {listing(gained)}, outside the cluster's own VPC"
+                yield Harm(Kind.OTHER_VPC, cluster, effect, frozenset(gained))
 
     def _hidden_nodes(self, retagged: Retagged) -> Iterator[Harm]:
         hidden = (
@@ -191,7 +213,7 @@ class Readers:
         for balancer in self._vpc.balancers if displaced else ():
             under = displaced.intersection(balancer.subnets)
             follows = (model := MODELS.get(balancer.owner or "")) and model.takes_selectors
-            if under and follows and balancer.cluster == cluster.name and selector.may_place(balancer.tags):
+            if under and follows and balancer.cluster in cluster.names and selector.may_place(balancer.tags):
                 effect = (
                     f"{selector.name} would move the live load balancer {balancer.name} out of {listing(sorted(under))}"
                 )
@@ -213,14 +235,17 @@ def is_read(key: str, clusters: Iterable[Cluster] = ()) -> bool:
     return any(key in term.tags for each in clusters for selector in each.settings.selectors for term in selector.terms)
 
 
-def _select(cluster: Cluster, selector: Selector, vpc: Vpc) -> _Selection:
+def _askers(cluster: Cluster, selector: Selector) -> Iterable[Question | None]:
+    """A question for each install that may choose among what the selector matches."""
+    asked = questions(cluster, dualstack=False, possible=True) if selector.selects != "nodes" else ()
+    choosing = [question for question in asked if model_of(question.controller).takes_selectors]
+    return {question.install: question for question in reversed(choosing)}.values() or [None]
+
+
+def _select(asker: Question | None, selector: Selector, vpc: Vpc) -> _Selection:
     matched = [subnet for subnet in vpc.subnets if selector.matches(subnet.id, subnet.tags)]
-    chosen = {}
-    for question in questions(cluster, dualstack=False, possible=True) if selector.selects != "nodes" else ():
-        if (model := model_of(question.controller)).takes_selectors:
-            placement = model.choose(matched, question)
-            chosen = {} if placement.error else {subnet.id: subnet.zone for subnet in placement.winners}
-            break
+    placement = asker and model_of(asker.controller).choose(matched, asker)
+    chosen = {subnet.id: subnet.zone for subnet in placement.winners} if placement and not placement.error else {}
     return _Selection(frozenset(subnet.id for subnet in matched), chosen)
 
 
@@ -254,8 +279,8 @@ def _namesakes(cluster: Cluster, selector: Selector, gained: frozenset[str], aft
 
 def _classes_are_known(cluster: Cluster) -> bool:
     """A policy or a manifest may leave some out, and so did objects that hold none although Karpenter has nodes."""
-    some = any(selector.selects == "nodes" for selector in cluster.settings.selectors)
-    return cluster.settings.from_objects and (some or not launched_by_karpenter(cluster.nodes))
+    settings = cluster.settings
+    return settings.from_objects and (KARPENTER in settings.node_classes or not launched_by_karpenter(cluster.nodes))
 
 
 def _harms(kind: Kind, pairs: Iterable[tuple[str, str]], effect: str) -> Iterator[Harm]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from kubetag import tags as t
 from kubetag.controllers.placement import Question
 from kubetag.estate.model import Source
+from kubetag.policy.in_cluster import UNREAD_NAME
 from kubetag.wording import listing
 
 
@@ -21,6 +22,7 @@ class Kind(StrEnum):
     HIDES_NODES = "hides-nodes"
     DESELECTS = "deselects"
     WIDENS = "widens"
+    OTHER_VPC = "other-vpc"
     PUBLIC_NODES = "public-nodes"
     POD_SUBNETS = "pod-subnets"
     FIXED_ADDRESSES = "fixed-addresses"
@@ -76,7 +78,7 @@ class Ground(StrEnum):
 
 _WORDS = {
     Ground.UNREAD: "{sources} could not be read, so nothing can be shown safe.",
-    Ground.UNREAD_OBJECTS: "some Kubernetes objects could not be listed, so no change to a subnet can be shown safe.",
+    Ground.UNREAD_OBJECTS: "some Kubernetes objects could not be read, so no change to a subnet can be shown safe.",
     Ground.NOT_IN_SNAPSHOT: "the snapshot has no {sources}, so no change to a subnet can be shown safe.",
     Ground.OWNED: "a value that means owned decides what a teardown deletes, so kubetag never writes or removes it.",
     Ground.PROTECTED_KEY: "other programs identify resources by {key}, so kubetag never touches it.",
@@ -116,13 +118,15 @@ class Refusal(NamedTuple):
         if len(self.harms) > len(parts):
             parts.append(f"and {len(self.harms) - len(parts)} more")
         text = "; ".join(parts) + "."
+        if any(harm.question and harm.question.name_in_tags == UNREAD_NAME for harm in self.harms):
+            return f"{text} Its --cluster-name could not be read: give it under the cluster's `flags` in the policy."
         if all(harm.kind is Kind.LOSES_ZONE for harm in self.harms):
             return f"{text} To give up a zone, declare its subnets with `roles: []` in the policy."
         if all(harm.kind is Kind.WIDENS for harm in self.harms):
             return f"{text} If that is wanted, declare the tag in the policy."
-        if all(harm.kind is Kind.MOVES and harm.question for harm in self.harms):
+        if all(harm.kind in (Kind.MOVES, Kind.FIXED_ADDRESSES) and harm.question for harm in self.harms):
             return (
                 f"{text} To keep a load balancer in place, pin its subnets with the subnets annotation, "
-                "and record that with `kubetag init --context`."
+                "and record that with `kubetag sync`."
             )
         return text

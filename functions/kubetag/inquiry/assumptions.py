@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from kubetag.controllers.discovery import model_of, version_of
 from kubetag.estate.model import BALANCERS, TRACES, Cluster, Controller, Evidence, SdkFeature, Source, Vpc
+from kubetag.policy.in_cluster import name_in_tags
 from kubetag.wording import listing
 
 UNSEEN = (
@@ -39,6 +40,8 @@ class Provenance(NamedTuple):
 
     def __str__(self) -> str:
         name, version = self.controller.name, version_of(self.controller)
+        if alias := name_in_tags(self.controller.flags, ""):
+            version = f"{version} as {alias}"
         if version is None:
             return f"{name} ({_FROM[self.source]})"
         if self.source is self.version_source:
@@ -48,12 +51,12 @@ class Provenance(NamedTuple):
 
 def assumptions(clusters: Sequence[Cluster], possible: bool = False) -> list[str]:
     """What "works" and "safe" take for granted. With `possible`, of the controllers that only the gate asks too."""
-    running = [(each, c) for each in clusters for c in (*each.controllers, *(each.possible if possible else ()))]
+    running = [(each, c) for each in clusters for c in (each.protected if possible else each.controllers)]
     guessed = dict.fromkeys(_release(controller) for _, controller in running if controller.version is None)
     said = []
     if guessed:
         said.append(f"Assumed: {'; '.join(guessed)}. A cluster's `controllers` in the policy sets versions.")
-    unread = (c for each, c in running if not (each.settings.flags or each.settings.from_objects))
+    unread = (c for each, c in running if not (c.flags or each.settings.from_objects))
     if flagged := sorted({controller.name for controller in unread if model_of(controller).takes_flags}):
         said.append(f"Assumed: {listing(flagged)} runs with default flags, under the cluster's own name.")
     return [*said, _NOT_CHECKED] if clusters else []

@@ -1,13 +1,15 @@
-"""Reduces a cluster's objects to a policy entry, which is all that the gate and the rules need of them."""
+"""Reduces a cluster's objects to the facts that the gate and the rules need of them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from kubetag import clock
 from kubetag.controllers.discovery import version_of
 from kubetag.controllers.folding import folded
 from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Controller
+from kubetag.estate.owners import launched_by_karpenter
 from kubetag.kube import annotations as a
 from kubetag.kube import kinds as k
 from kubetag.kube.claim import Claim
@@ -18,60 +20,83 @@ from kubetag.kube.node_classes import SUBNET_FIELDS, terms_of
 from kubetag.kube.objects import Object, Unknown
 from kubetag.kube.resolver import is_id
 from kubetag.kube.site import Site
-from kubetag.policy.in_cluster import FixedAddresses, Selector, Term
+from kubetag.policy.facts import Facts
+from kubetag.policy.in_cluster import KARPENTER, NODE_CLASS_KINDS, FixedAddresses, Install, Selector, Term
 from kubetag.policy.model import ClusterPolicy
-from kubetag.tags import KARPENTER_DISCOVERY
 from kubetag.wording import listing
 
 _BALANCERS = "load-balancers"
 
 
-def facts(site: Site) -> ClusterPolicy:
-    """The cluster's entry in the policy, with what the objects say in place of what it said."""
-    written = site.cluster.settings
+def facts(present: Site, coming: Site, listed: bool) -> Facts:
+    """`listed` says that the API server gave the objects, so that a kind with none is empty, not left out.
+
+    The manifests that make `coming` may or may not be applied, so the gate protects both states.
+    """
+    now = _facts(present, listed)
+    if coming is present:
+        return now
+    then = _facts(coming, listed)
+    return now._replace(
+        selectors=_distinct([*now.selectors, *then.selectors]),
+        fixed_addresses=tuple(sorted({*now.fixed_addresses, *then.fixed_addresses})),
+        pinned=now.pinned and tuple(name for name in now.pinned if name in (then.pinned or ())),
+        unconfirmed=tuple(_installs(coming)),
+    )
+
+
+def _facts(site: Site, listed: bool) -> Facts:
+    around, name, objects = site.vpc.around, site.cluster.name, site.objects
     taken = [(subject, claim) for subject, claim in Claims(site) if claim.controller]
     claims = [claim for _, claim in taken]
-    entry = written._replace(
-        name=site.cluster.name,
+    found = Facts(around.account, around.region, site.vpc.id, name, clock.now(), site.cluster.live)._replace(
         selectors=_distinct([*_class_selectors(site), *_own_selectors(taken)]),
-        pinned=_pinned(claims),
         fixed_addresses=tuple(sorted(_fixed_addresses(site, claims))),
-        objects_denied=site.objects.blind,
     )
+    if site.assumed:
+        return found._replace(unknown=("all but the manifests",))
+    found = found._replace(pinned=_pinned(claims), node_classes=_node_classes(site, listed), denied=objects.blind)
+    found = found._replace(unknown=tuple(_unknown(site, found)))
+    if k.DEPLOYMENT in objects.denied:
+        return found
+    others = [cloud_controller(objects, CCM), *([AUTO_MODE] if site.auto_mode else [])]
+    own = [lbc for lbc in site.installs if lbc.flag("cluster-name") in ("", name)] or site.installs
+    spared = [a.words(lbc.flag("external-managed-tags")) for lbc in own] or [()]
+    return found._replace(
+        controllers=(*_installs(site), *(Install(str(each)) for each in others)),
+        external_tags=None
+        if any("--external-managed-tags" in lbc.unread for lbc in own)
+        else tuple(key for key in dict.fromkeys(spared[0]) if all(key in keys for keys in spared)),
+    )
+
+
+def _installs(site: Site) -> Iterator[Install]:
     with suppress(Unknown):
-        # The version of EKS's own CCM is for EKS to tell, at each read.
-        listed = (each for each in map(Controller.parse, written.controllers) if each.name == CCM.name)
-        controllers = [*(lbc.controller for lbc in site.installs), cloud_controller(site.objects, next(listed, CCM))]
-        external = [key for lbc in site.installs for key in a.words(lbc.flag("external-managed-tags"))]
-        entry = entry._replace(
-            controllers=tuple(dict.fromkeys(map(str, [*controllers, AUTO_MODE] if site.auto_mode else controllers))),
-            flags=site.installs[0].described(site.cluster.name) if site.installs else (),
-            external_tags=tuple(dict.fromkeys(external)),
-            from_objects=True,
-        )
-    return entry
+        found = (Install(str(lbc.controller), lbc.described(site.cluster.name), lbc.unread) for lbc in site.installs)
+        yield from dict.fromkeys(found)
 
 
-def with_pending(present: ClusterPolicy, coming: ClusterPolicy) -> ClusterPolicy:
-    """Manifests may or may not be applied, so the gate protects both states."""
-    merged = present._replace(
-        selectors=_distinct([*present.selectors, *coming.selectors]),
-        fixed_addresses=tuple(sorted({*present.fixed_addresses, *coming.fixed_addresses})),
+def _node_classes(site: Site, listed: bool) -> tuple[str, ...]:
+    """Karpenter's nodes with no node class come from an older kind of object, which is not read."""
+    launched = {KARPENTER} if launched_by_karpenter(site.cluster.nodes) and not site.auto_mode else set()
+    return tuple(
+        program
+        for kind in k.NODE_CLASSES
+        for program in [NODE_CLASS_KINDS[kind.name]]
+        if kind not in site.objects.denied and (site.objects.seen(kind) or (listed and program not in launched))
     )
-    if present.from_objects:
-        return merged._replace(
-            controllers=tuple(dict.fromkeys((*present.controllers, *coming.controllers))),
-            pinned=tuple(name for name in present.pinned if name in coming.pinned),
-        )
-    if _has_node_classes(merged) and not _has_node_classes(present):
-        # The gate takes a cluster's node classes to be all those that it is told of, and these are only the new ones.
-        usual = Selector("a node class that it may have", (Term(tags={KARPENTER_DISCOVERY: (present.name,)}),))
-        return merged._replace(selectors=_distinct([*merged.selectors, usual]))
-    return merged
 
 
-def _has_node_classes(entry: ClusterPolicy) -> bool:
-    return any(each.selects != _BALANCERS for each in entry.selectors)
+def _unknown(site: Site, found: Facts) -> Iterator[str]:
+    yield from sorted(kind.resource for kind in site.objects.denied)
+    running = {each.program for each in site.vpc.around.autoscalers if each[:2] == (found.vpc, found.cluster)}
+    for kind in k.NODE_CLASSES:
+        if NODE_CLASS_KINDS[kind.name] in running.difference(found.node_classes) and kind not in site.objects.denied:
+            yield kind.resource
+    with suppress(Unknown):
+        for lbc in site.installs:
+            unread = [*([] if lbc.controller.version else ["the version"]), *lbc.unread]
+            yield from (f"{each} of {lbc.deployment}" for each in unread)
 
 
 def _class_selectors(site: Site) -> Iterator[Selector]:
@@ -104,7 +129,7 @@ def _own_selectors(taken: Sequence[tuple[Object, Claim]]) -> Iterator[Selector]:
 
 def _distinct(selectors: Sequence[Selector]) -> tuple[Selector, ...]:
     """Of those that select alike, one is enough to refuse a write."""
-    alike = folded(sorted(selectors, key=lambda each: each.name), lambda each: repr((each.terms, each.selects)))
+    alike = folded(sorted(selectors, key=lambda each: each.name), lambda each: repr((each.terms, each.programs)))
     return tuple(group[0]._replace(balancers=_placed_by(group)) for group in alike)
 
 
@@ -123,15 +148,21 @@ def _pinned(claims: Sequence[Claim]) -> tuple[str, ...]:
 def _fixed_addresses(site: Site, claims: Sequence[Claim]) -> Iterator[FixedAddresses]:
     for claim in claims:
         request = claim.request
-        if request and request.discovers and request.addresses.fixed and not site.resolver.outcome(request).failure:
-            yield FixedAddresses(claim.stack, request.question.controller.name, str(request.question.scheme))
+        if request and request.discovers and request.addresses.fixed:
+            question, outcome = request.question, site.resolver.outcome(request)
+            if not outcome.failure:
+                subnets = tuple(sorted(each.id for each in outcome.subnets))
+                yield FixedAddresses(claim.stack, question.controller.name, str(question.scheme), subnets)
 
 
 def to_document(entry: ClusterPolicy) -> dict[str, Any]:
     """The keys that the objects decide, as the policy file holds them."""
+    installs = [each for each in entry.declared_installs if each.name == "lbc"]
+    alike = len({each.flags for each in installs}) < 2
     return {
         "controllers": list(entry.controllers),
-        "flags": list(entry.flags),
+        "flags": list(installs[0].flags) if installs and alike else [],
+        "installs": [] if alike else [{"controller": each.controller, "flags": list(each.flags)} for each in installs],
         "external_tags": list(entry.external_tags),
         "selectors": [selector.to_document() for selector in entry.selectors],
         "pinned": list(entry.pinned),
@@ -162,6 +193,6 @@ def differences(written: ClusterPolicy, found: ClusterPolicy) -> Iterator[str]:
 def _items(entry: ClusterPolicy) -> dict[str, dict[str, str]]:
     """For each key, the name of each item by its whole content."""
     return {
-        key: {repr(item): item["name"] if isinstance(item, dict) else item for item in items}
+        key: {repr(item): item.get("name") or item["controller"] if isinstance(item, dict) else item for item in items}
         for key, items in to_document(entry).items()
     }

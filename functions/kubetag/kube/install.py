@@ -46,7 +46,7 @@ class Lbc(NamedTuple):
     flags: Mapping[str, str]
     gates: Mapping[str, str]
     unread: tuple[str, ...]
-    """The flags whose values come from a ConfigMap or a Secret. They are taken to have their defaults."""
+    """The flags whose values come from a ConfigMap or a Secret. `why` takes them to have their defaults."""
 
     @classmethod
     def of(cls, deployment: Object) -> "Lbc":

@@ -15,7 +15,15 @@ from kubetag.kube.objects import Object, Objects, objects_in
 from kubetag.kube.site import Site
 from kubetag.policy.model import Policy
 
-_FIELDS = {"Cluster": str, "VpcId": str, "Items": list, "Denied": list, "Manifests": list, "Namespace": str}
+_FIELDS = {
+    "Cluster": str,
+    "VpcId": str,
+    "Items": list,
+    "Denied": list,
+    "Manifests": list,
+    "Namespace": str,
+    "Listed": bool,
+}
 
 
 class Stored(NamedTuple):
@@ -26,12 +34,15 @@ class Stored(NamedTuple):
     manifests: Sequence[Object] | None = None
     namespace: str | None = None
     """The context's."""
+    listed: bool = False
+    """The API server gave the objects, so no kind was left out."""
 
     def to_json(self) -> dict[str, Any]:
         fields = {
             "Cluster": self.cluster,
             "VpcId": self.vpc,
             "Namespace": self.namespace,
+            "Listed": self.listed or None,
             "Items": None if self.objects is None else [each.raw for each in self.objects],
             "Denied": None if self.objects is None else sorted(kind.resource for kind in self.objects.denied),
             "Manifests": None if self.manifests is None else [each.raw for each in self.manifests],
@@ -46,7 +57,9 @@ class Stored(NamedTuple):
         denied = [kind for kind in k.KINDS if kind.resource in entry.get("Denied", ())]
         objects = Objects(objects_in(entry["Items"], source), denied) if "Items" in entry else None
         manifests = list(objects_in(entry["Manifests"], source, "default")) if "Manifests" in entry else None
-        return cls(entry["Cluster"], entry["VpcId"], objects, manifests, entry.get("Namespace"))
+        return cls(
+            entry["Cluster"], entry["VpcId"], objects, manifests, entry.get("Namespace"), entry.get("Listed", False)
+        )
 
     def problems(self) -> list[str]:
         return self.objects.problems(self.cluster) if self.objects else []
@@ -71,6 +84,5 @@ class Stored(NamedTuple):
         if brought or (cluster.settings.controllers and known is None):
             return []
         external = f"--external-managed-tags={','.join(cluster.settings.external_tags)}"
-        return helm_install(
-            known or LBC, [*cluster.settings.flags, *([external] if cluster.settings.external_tags else [])]
-        )
+        lbc = known or next((each for each in cluster.possible if each.name == LBC.name), LBC)
+        return helm_install(known or LBC, [*lbc.flags, *([external] if cluster.settings.external_tags else [])])

@@ -22,7 +22,7 @@ Schema = Mapping[str, Any]
 
 
 def nearest(word: str, valid: Iterable[Any]) -> str:
-    words = [str(choice) for choice in valid]
+    words = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in valid]
     few = len(words) <= 10
     # A far-fetched guess could steer someone who typed `off` to `fix`.
     best = get_close_matches(word.lower(), words, n=1, cutoff=0.5 if few else 0)
@@ -129,8 +129,8 @@ def _is_blank(node: yaml.Node) -> bool:
 
 
 def _scalar(text: str, schema: Schema) -> Any:
-    if schema["type"] == "boolean":
-        return _SWITCHES.get(text.lower(), text)
+    if "boolean" in schema["type"] and text.lower() in _SWITCHES:
+        return _SWITCHES[text.lower()]
     if schema["type"] == "integer":
         return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else text
     is_keyword = "enum" in schema or "examples" in schema or "duration" in schema.get("title", "")

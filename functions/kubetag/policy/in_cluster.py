@@ -1,11 +1,26 @@
-"""What a cluster's objects say about subnets. `init --context` writes it into the policy for the functions."""
+"""What a cluster's objects say about subnets, whether the policy declares it or kubetag has read it."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from kubetag.tags import SERVICE_NAME, Tags
+
+CLUSTER_NAME_FLAG = "--cluster-name="
+UNREAD_NAME = "(unread)"
+"""Stands for a --cluster-name that could not be read."""
+KARPENTER, AUTO_MODE = "karpenter", "auto-mode"
+NODE_CLASS_KINDS = {"EC2NodeClass": KARPENTER, "NodeClass": AUTO_MODE}
+"""The program that launches nodes for each kind."""
+
+
+def name_in_tags(flags: Sequence[str], cluster: str) -> str:
+    """The name that a controller with these flags looks for."""
+    for flag in reversed(flags):
+        if flag.startswith(CLUSTER_NAME_FLAG):
+            return flag.removeprefix(CLUSTER_NAME_FLAG)
+    return cluster
 
 
 def filter_matches(pattern: str, value: str) -> bool:
@@ -65,6 +80,12 @@ class Selector(NamedTuple):
         entry = {"name": self.name, "selects": self.selects, "terms": [term.to_document() for term in self.terms]}
         return entry if self.balancers is None else entry | {"balancers": list(self.balancers)}
 
+    @property
+    def programs(self) -> tuple[str, ...]:
+        """Whose node class it is: by the kind in its name, or else either's."""
+        program = NODE_CLASS_KINDS.get(self.name.partition("/")[0])
+        return () if self.selects != "nodes" else (program,) if program else tuple(NODE_CLASS_KINDS.values())
+
     def may_place(self, balancer: Tags) -> bool:
         """Whether the load balancer with these tags may have its subnets from this selector."""
         return self.balancers is None or is_among(self.balancers, balancer)
@@ -79,3 +100,19 @@ class FixedAddresses(NamedTuple):
     name: str
     controller: str
     scheme: str
+    subnets: tuple[str, ...] = ()
+    """Those that it had when it was read."""
+
+
+class Install(NamedTuple):
+    """One running copy of a controller."""
+
+    controller: str
+    """As `lbc@2.13.3`, or `lbc` if the version is not known."""
+    flags: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    """The names of the flags whose values could not be read."""
+
+    @property
+    def name(self) -> str:
+        return self.controller.partition("@")[0]

@@ -70,9 +70,11 @@ class TagBan(NamedTuple):
     match: Match
     keys: tuple[str, ...]
     """Globs."""
+    section: str = "forbid"
+    """Or `subnets`, for an entry with `roles: []`."""
 
     def bans(self, key: str) -> bool:
         return any(glob_matches(pattern, key) for pattern in self.keys)
 
     def __str__(self) -> str:
-        return f"forbid[{self.position}]"
+        return f"{self.section}[{self.position}]"

@@ -1,16 +1,16 @@
 """A checked policy as frozen data. The functions build it from JSON that `load` checked at synth."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from kubetag.policy.in_cluster import FixedAddresses, Selector
+from kubetag.policy.in_cluster import FixedAddresses, Install, Selector, name_in_tags
 from kubetag.policy.matching import Match, TagBan, TagRequirement
 from kubetag.policy.matching import glob_matches as glob_matches
 from kubetag.policy.matching import is_glob as is_glob
-from kubetag.tags import ROLE_PREFIX, Tags
+from kubetag.tags import ROLE_KEYS, ROLE_PREFIX, Tags
 
 Action = Literal["ignore", "alert", "fix"]
 
@@ -34,20 +34,45 @@ class ClusterPolicy(NamedTuple):
     external_tags: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     """The load balancer controller's, each as `--name=value`."""
+    installs: tuple[Install, ...] = ()
+    """Each install of that controller, in place of one with `flags`."""
     selectors: tuple[Selector, ...] = ()
     pinned: tuple[str, ...] = ()
     """Objects whose subnets are listed or selected, not discovered: `namespace/name`, or an Ingress group."""
     fixed_addresses: tuple[FixedAddresses, ...] = ()
-    while_live: bool = False
-    """It describes the cluster while AWS shows it, and is no sign that the cluster exists."""
+    while_live: bool | None = None
+    """True: it is no sign that the cluster exists. False: it is. None: it is, until the cluster is seen to go."""
+    node_classes: frozenset[str] = frozenset()
+    """The programs whose node classes are all among the selectors. This and the rest are no keys of the file."""
+    unconfirmed: tuple[Install, ...] = ()
+    """Further controllers that the gate protects: old facts, or a declaration that the objects contradict."""
     from_objects: bool = False
-    """These facts were read from the cluster itself, not from the policy file."""
+    """The controllers were read from the cluster itself."""
+    declared_versions: frozenset[str] = frozenset()
+    """Those of them whose version only the policy gives."""
+    synced_at: float | None = None
+    outdated: bool = False
+    """When `kubetag sync` read the cluster, and whether that is too long ago to permit a write."""
     objects_denied: bool = False
     """Some kinds of its objects could not be listed, so it may have selectors that are not here."""
 
     @property
     def shared(self) -> bool:
         return self.network == "shared"
+
+    @property
+    def declared_installs(self) -> list[Install]:
+        """The controllers that it lists, and the one that its flags are for."""
+        listed = [Install(each) for each in self.controllers]
+        lbc = [each for each in listed if each.name == "lbc"] or ([Install("lbc")] if self.flags else [])
+        flagged = self.installs or [each._replace(flags=self.flags) for each in lbc]
+        return [*flagged, *(each for each in listed if each.name != "lbc")]
+
+    @property
+    def aliases(self) -> set[str]:
+        """The other names under which its controllers tag and look for tags."""
+        every = (self.flags, *(each.flags for each in (*self.installs, *self.unconfirmed)))
+        return {name_in_tags(flags, self.name) for flags in every} - {self.name}
 
     def covers(self, account: str, region: str, vpc: str | None = None) -> bool:
         in_vpc = vpc is None or self.vpc in (None, vpc)
@@ -97,6 +122,10 @@ class SweepSettings(NamedTuple):
     concurrency: int = 5
 
 
+class SyncSettings(NamedTuple):
+    max_age: int = seconds("7d")
+
+
 class Limits(NamedTuple):
     max_changes: int = 50
     labels_per_run: int = 40
@@ -122,13 +151,14 @@ class Policy:
     clusters: tuple[ClusterPolicy, ...] = ()
     inherit_labels: tuple[str, ...] = ()
     subnets: tuple[SubnetIntent, ...] = ()
-    infer_roles: bool = True
+    infer_roles: bool | Literal["always"] = True
     require: tuple[TagRequirement, ...] = ()
     forbid: tuple[TagBan, ...] = ()
     rules: Mapping[str, Action] = field(default_factory=dict)
     exceptions: tuple[Exemption, ...] = ()
     alerts: AlertSettings = AlertSettings()
     sweep: SweepSettings = SweepSettings()
+    sync: SyncSettings = SyncSettings()
     limits: Limits = Limits()
     stale_tags: StaleTags = StaleTags()
     regions: tuple[str, ...] = ()
@@ -138,6 +168,8 @@ class Policy:
     organization: Organization = Organization()
     create_trail: bool = False
     log_retention_days: int = 30
+    observed: tuple[ClusterPolicy, ...] = ()
+    """Entries joined with what was read inside their clusters. They come before `clusters`."""
     document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """The checked JSON that this was built from."""
 
@@ -156,9 +188,23 @@ class Policy:
         entries = (*self._by_name.get(name, ()), *globbed)
         return next((entry for entry in entries if entry.covers(account, region, vpc)), None)
 
-    def declares(self, name: str, account: str, region: str) -> bool:
-        """Whether the policy names this cluster outright. A glob declares nothing: it only matches live clusters."""
-        return any(entry.covers(account, region) and not entry.while_live for entry in self._by_name.get(name, ()))
+    def declares(self, name: str, account: str, region: str, deleted: bool = False) -> bool:
+        """Whether the policy says that this cluster exists. A glob declares nothing: it only matches live clusters.
+
+        Once it was seen to be `deleted`, only `while_live: false` says so.
+        """
+        declaring = (False,) if deleted else (False, None)
+        return any(e.covers(account, region) and e.while_live in declaring for e in self._by_name.get(name, ()))
+
+    def entries_in(self, account: str, region: str, live: Collection[str]) -> Iterator[ClusterPolicy]:
+        """The entries of clusters that are `live` in a region, or that are said to be in it."""
+        for entry in (*self.observed, *self.clusters):
+            if not entry.covers(account, region):
+                continue
+            if is_glob(entry.name):
+                yield from (entry._replace(name=name) for name in sorted(live) if glob_matches(entry.name, name))
+            elif entry.name in live or (entry.region and not entry.while_live):
+                yield entry
 
     def declared_in(self, vpc: str) -> list[ClusterPolicy]:
         return [entry for entry in self._by_vpc.get(vpc, ()) if not entry.while_live]
@@ -170,7 +216,9 @@ class Policy:
         return [entry for entry in self.require if entry.match.holds(resource, vpc_id, tags)]
 
     def ban(self, resource: str, vpc_id: str, tags: Tags, key: str) -> TagBan | None:
-        """The first entry that forbids this key on the resource."""
+        """The first entry that forbids this key on the resource: `roles: []`, or one under `forbid`."""
+        if key in ROLE_KEYS and (intent := self.intent(resource, vpc_id, tags)) and not intent.roles:
+            return TagBan(self.subnets.index(intent), intent.match, ROLE_KEYS, "subnets")
         return next((each for each in self.forbid if each.bans(key) and each.match.holds(resource, vpc_id, tags)), None)
 
     @cached_property
@@ -187,7 +235,7 @@ class Policy:
 
     def _named_by(self, attribute: str) -> dict[str | None, list[ClusterPolicy]]:
         index: dict[str | None, list[ClusterPolicy]] = {}
-        for entry in self.clusters:
+        for entry in (*self.observed, *self.clusters):
             if not is_glob(entry.name):
                 index.setdefault(getattr(entry, attribute), []).append(entry)
         return index
@@ -206,8 +254,10 @@ def _cluster(entry: Mapping[str, Any]) -> ClusterPolicy:
         entry,
         selectors=lambda selectors: tuple(map(Selector.from_document, selectors)),
         fixed_addresses=lambda services: tuple(FixedAddresses(**each) for each in services),
+        installs=lambda installs: tuple(Install(**_fields(each)) for each in installs),
     )
-    return ClusterPolicy(**fields)
+    programs = frozenset(program for selector in fields.get("selectors", ()) for program in selector.programs)
+    return ClusterPolicy(**fields, node_classes=programs)
 
 
 def _intent(entry: Mapping[str, Any]) -> SubnetIntent:
@@ -228,6 +278,7 @@ _BUILDERS: dict[str, Any] = {
         **_fields(section, remind_after=seconds, settle=seconds, amazon_q=lambda chat: AmazonQ(**chat))
     ),
     "sweep": lambda section: SweepSettings(**_fields(section, every=seconds)),
+    "sync": lambda section: SyncSettings(**_fields(section, max_age=seconds)),
     "limits": lambda section: Limits(**section),
     "stale_tags": lambda section: StaleTags(**_fields(section, wait=seconds, wait_after_delete=seconds)),
     "organization": lambda section: Organization(**section),

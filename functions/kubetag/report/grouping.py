@@ -48,7 +48,7 @@ def controllers_of(clusters: Iterable[Cluster]) -> list[tuple[list[str], str]]:
 
 
 def _described(cluster: Cluster) -> str:
-    return ", ".join(str(Provenance.of(cluster, each)) for each in cluster.controllers) or "none"
+    return ", ".join(dict.fromkeys(str(Provenance.of(cluster, each)) for each in cluster.controllers)) or "none"
 
 
 def abridged(names: Sequence[str]) -> list[str]:

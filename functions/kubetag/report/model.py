@@ -62,6 +62,8 @@ class Report:
     read_at: dict[tuple[str, str], str] = field(default_factory=dict)
     failed_calls: Sequence[tuple[Hint, Finding]] = ()
     """Among the `events`, controllers' own calls that AWS refused. They are about no one VPC."""
+    partial: bool = False
+    """It is about one finding."""
 
     def findings(self) -> list[tuple[Vpc, Finding]]:
         """What is still wrong, the most severe first."""
@@ -112,7 +114,7 @@ class Report:
 
     def idle_exceptions(self) -> list[Idle]:
         """Those that have expired or cover nothing. After a look at only part of the estate, none is called unused."""
-        whole = self.outcomes and self.events is None and not self.errors
+        whole = self.outcomes and self.events is None and not (self.errors or self.partial)
         ran = set.intersection(*(set(each.rules) for each in self.checked())) if whole and self.reads else set()
         return idle(self.policy, (each for _, each in self.excepted()), ran, self.time)
 
@@ -128,6 +130,7 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         skipped, unknown = self.not_run()
+        approvals = {change: why for outcome in self.outcomes for change, why in outcome.plan.approvals.items()}
         data = {
             "mode": self.policy.mode,
             "findings": [
@@ -138,7 +141,8 @@ class Report:
                 ),
             ],
             "changes": [
-                change.to_json() | {"status": status} | place_of(vpc) for vpc, change, status in self.changes()
+                change.to_json() | {"status": status, "approval": approvals.get(change)} | place_of(vpc)
+                for vpc, change, status in self.changes()
             ],
             "refused": [
                 change.to_json() | {"reason": why} | place_of(outcome.plan.vpc)

@@ -25,6 +25,7 @@ from kubetag.estate.model import (
 from kubetag.estate.routing import ROLE_OF, plain_schemes
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Change, Finding, Severity
+from kubetag.policy.in_cluster import UNREAD_NAME
 from kubetag.policy.matching import TagBan
 from kubetag.policy.model import Action, Policy
 from kubetag.rules.exceptions import Exceptions
@@ -101,7 +102,8 @@ class Context:
 
     def workload_balancers(self, cluster: Cluster) -> list[LoadBalancer]:
         """Those of its Services, Ingresses and Gateways, and not that of its API server."""
-        return [each for each in self.balancers.get(cluster.name, ()) if each.owner not in _INSTALLERS]
+        own = (each for name in cluster.names for each in self.balancers.get(name, ()))
+        return [each for each in own if each.owner not in _INSTALLERS]
 
     def zones(self, subnets: Iterable[str]) -> set[str]:
         return {self.subnets[each].zone for each in subnets if each in self.subnets}
@@ -120,13 +122,23 @@ class Context:
 
     def ban(self, resource: str, key: str) -> TagBan | None:
         """The entry of the policy that forbids this key on the resource."""
-        if not self.policy.forbid or resource not in self.resources:
+        if not (self.policy.forbid or self.policy.subnets) or resource not in self.resources:
             return None
         return self.policy.ban(resource, self.vpc.id, self.resources[resource].tags, key)
 
     def is_traced(self, name: str) -> bool:
         around = self.vpc.around
-        return name in around.traces or name in self.names or self.policy.declares(name, around.account, around.region)
+        if name in around.traces or name in self.names or name in around.aliases or name in self._aliases:
+            return True
+        return self.policy.declares(name, around.account, around.region, name in self.memory.deleted)
+
+    def may_be_an_alias(self) -> bool:
+        """Whether any name could be that of a controller here, as its --cluster-name could not be read."""
+        return UNREAD_NAME in self._aliases
+
+    @cached_property
+    def _aliases(self) -> set[str]:
+        return {alias for cluster in self.vpc.clusters for alias in cluster.settings.aliases}
 
     def is_typo(self, name: str) -> bool:
         if name not in self._typos:

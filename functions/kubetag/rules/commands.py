@@ -1,13 +1,12 @@
 """The one place where a finding gets a command. What is printed has passed the gate exactly as printed."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
-from kubetag.gate.order import as_command, by_tags
-from kubetag.gate.refusal import Kind, Refusal
+from kubetag.gate.order import as_command
+from kubetag.gate.refusal import Refusal
 from kubetag.rules.base import Context
-from kubetag.tags import ROLE_KEYS
 from kubetag.wording import sentences
 
 MOST_RESOURCES = 20
@@ -32,27 +31,17 @@ def with_command(
     if refusals and is_planned:
         together = f"That is safe only together with this VPC's other fixes: {_THROUGH_KUBETAG.format('them all')}"
         return finding._replace(fix=sentences(finding.fix, together))
-    taken_back = {change: why for change, why in refusals.items() if _only_restores(change, why, context)}
-    left_out = {change: why for change, why in refusals.items() if change not in taken_back}
-    command = " && ".join(as_command(call, context.vpc.around.region) for call in [*calls, *by_tags(taken_back)])
-    caution = _caution(left_out, refused, context, bool(command)) if left_out else ""
+    command = " && ".join(as_command(call, context.vpc.around.region) for call in calls)
+    caution = _caution(refusals, refused, context, bool(command)) if refusals else ""
     fix = sentences(
         # Someone in a hurry acts on the first sentence, so the warning leads when none of the advice is safe.
         "" if command else caution,
         finding.fix,
-        f"That also ends what the wrong tag allowed: {_reason(taken_back.values())}" if taken_back else "",
         *(map(str, widenings) if not is_planned else ()),
         caution if command else "",
         (_ELSEWHERE if is_long else f"Command: {command}") if command else "",
     )
     return finding._replace(fix=fix, command=command)
-
-
-def _only_restores(change: Change, refusal: Refusal, context: Context) -> bool:
-    """New load balancers have no claim to a place that only kubetag's own wrong guess gave them. Live ones do."""
-    ours = change.key in ROLE_KEYS and context.memory.guessed(change.resource, change.key, change.old)
-    only_new = bool(refusal.harms) and all(harm.kind in (Kind.FAILS, Kind.LOSES_ZONE) for harm in refusal.harms)
-    return change.new is None and ours and only_new
 
 
 def _caution(left_out: dict[Change, Refusal], refused: Mapping[Change, object], context: Context, partly: bool) -> str:
@@ -62,8 +51,4 @@ def _caution(left_out: dict[Change, Refusal], refused: Mapping[Change, object], 
         # With no command, the rule's own advice comes next.
         ending = ", until that reason is gone." if partly else ". Once that reason is gone:"
         return f"Do not {what} by hand either{ending}"
-    return f"Do not {what} yet: {_reason(left_out.values())}"
-
-
-def _reason(refusals: Iterable[Refusal]) -> str:
-    return str(next(iter(refusals)))
+    return f"Do not {what} yet: {next(iter(left_out.values()))}"

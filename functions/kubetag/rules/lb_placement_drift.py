@@ -4,7 +4,7 @@ if the next sync moves them, as the CCM does to classic ones and the LBC did bef
 **Breaks:** a classic load balancer leaves its old subnets first, which drops connections.
 
 **Fix:** pin the subnets with the annotation, or retag so that they win again. AWS does not show annotations:
-`kubetag init --context` records them.
+`kubetag sync` records them.
 """
 
 from collections.abc import Iterator

@@ -45,13 +45,22 @@ class Memory(NamedTuple):
     """The slots of tags that were seen, and that someone then removed."""
     postponed: Mapping[str, str] = {}
     """By slot, why a write is not tried now."""
-    asked_for: frozenset[str] = frozenset()
-    """The slots in `written` where the key was not kubetag's guess: it was declared, or only its value was repaired."""
+    inferred: frozenset[str] = frozenset()
+    """The slots in `written` where the key was kubetag's own guess, and nobody has set it since."""
+    likely_inferred: frozenset[str] = frozenset()
+    """The same by the word of format 2, which also said so of the tags that it took over from format 1."""
+    had_role: frozenset[str] = frozenset()
+    """The slots of the roles that were there lately. To write one again is to restore it."""
+    deleted: frozenset[str] = frozenset()
+    """Clusters that were seen live, and are gone."""
+    unattended: bool = False
+    """Nobody is there to approve a write."""
 
     def guessed(self, resource: str, key: str, value: str | None) -> bool:
         """Whether this tag is there because kubetag inferred it."""
         slot = f"{resource} {key}"
-        return value is not None and self.written.get(slot) == value and slot not in self.asked_for
+        ours = slot in self.inferred or slot in self.likely_inferred
+        return ours and value is not None and self.written.get(slot) == value
 
 
 NOTHING = Memory()

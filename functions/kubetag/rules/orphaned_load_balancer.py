@@ -2,13 +2,13 @@
 
 **Breaks:** it is still billed, may still be reachable, and blocks deleting the VPC.
 
-**Fix:** check that it serves no traffic, then delete it. If the name is only a controller's `--cluster-name`, declare
-it.
+**Fix:** check that it serves no traffic, then delete it. If the name is only a controller's `--cluster-name`, run
+`kubetag sync`.
 """
 
 from collections.abc import Iterator
 
-from kubetag.estate.model import BALANCERS, NETWORK, TRACES, LoadBalancer
+from kubetag.estate.model import BALANCERS, NETWORK, TRACES, LoadBalancer, Owner
 from kubetag.estate.typos import miscased
 from kubetag.findings import Finding
 from kubetag.rules.base import Context, Rule
@@ -20,7 +20,7 @@ NAME = "orphaned-load-balancer"
 def check(context: Context) -> Iterator[Finding]:
     by_cluster: dict[str, list[LoadBalancer]] = {}
     for balancer in context.vpc.balancers:
-        if balancer.cluster:
+        if balancer.cluster and not (balancer.owner is Owner.LBC and context.may_be_an_alias()):
             by_cluster.setdefault(balancer.cluster, []).append(balancer)
     for name, balancers in by_cluster.items():
         if context.is_traced(name) or name in context.leaving or miscased(name, context.names):
@@ -32,8 +32,8 @@ def check(context: Context) -> Iterator[Finding]:
             f"There is no sign of the cluster {name}, but it still has {count(len(balancers), 'load balancer')}: "
             f"{context.named(each.id for each in balancers)}.",
             "A load balancer left behind is still billed, may still be reachable, and blocks deleting the VPC.",
-            f"Check that it serves no traffic, then delete it. If {name} is only a controller's --cluster-name, or "
-            "runs elsewhere, declare it in the policy.",
+            f"Check that it serves no traffic, then delete it. If {name} is only a controller's --cluster-name, "
+            "`kubetag sync` records that. If it runs elsewhere, declare it in the policy.",
             cluster=name,
         )
 

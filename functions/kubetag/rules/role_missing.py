@@ -18,7 +18,7 @@ infers one subnet in each ordinary zone:
    asks. While a zone with nodes is undecided, the other zones do not get the first role either.
 
 A new subnet sits on the main route table until it is associated, so the deployed functions infer nothing in its zone
-for `alerts.settle`.
+for `alerts.settle`. A role that could expose or widen something waits for [approval](safety.md#approval).
 """
 
 from collections.abc import Iterator
@@ -62,6 +62,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
     if is_first and any(gap.conflict or gap.zone in node_zones for gap in undecided):
         changes = asked_for
     ids = tuple(subnet.id for subnet in [*declared, *(each for gap in found for each in gap.options)])
+    zones = context.zones(ids)
     written = writable(context, changes) if needed else tuple(asked_for)
     if needed or asked_for:
         impact = f"New {scheme} load balancers may stay pending, leave out a zone, or land in the wrong subnet."
@@ -79,7 +80,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
         by_hand=tuple(changes),
         cause=key_typo.behind(context, ids, key),
         replaces=tuple(
-            f"{NAME} {each} {scheme}" for each in [*(s.id for s in [*declared, *chosen]), *(g.zone for g in undecided)]
+            f"{NAME} {at} {scheme}" for s in context.vpc.subnets if s.zone in zones for at in (s.id, s.zone)
         ),
     )
 

@@ -5,7 +5,8 @@ inferred it and the routes now contradict it.
 
 **Breaks:** the LBC trusts the tag, so the load balancer is unreachable in that zone, or in the wrong tier.
 
-**Fix:** correct the route, or remove the tag with the finding's command.
+**Fix:** correct the route, or remove the tag with the finding's command. kubetag takes back a role that it inferred,
+unless a load balancer or a selector uses the subnet. It removes no other.
 """
 
 from collections.abc import Iterator
@@ -13,10 +14,11 @@ from collections.abc import Iterator
 from kubetag.estate.model import BALANCERS, TRACES, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity, edits
+from kubetag.policy.model import Policy
 from kubetag.rules import role_missing
-from kubetag.rules.base import Context, Rule, Stage
-from kubetag.rules.roles import is_mistake, is_unreachable
-from kubetag.tags import ELB, has_role
+from kubetag.rules.base import SUBNET, Context, Grant, Rule, Stage
+from kubetag.rules.roles import is_mistake, is_unreachable, writable
+from kubetag.tags import ELB, ROLE_KEYS, UNMANAGED, has_role
 from kubetag.wording import listing
 
 NAME = "role-route-mismatch"
@@ -73,7 +75,6 @@ def _unreachable(context: Context, subnets: list[Subnet]) -> Finding:
         "Let traffic in from an internet gateway, or remove the tag.",
         Severity.CRITICAL if hurt else Severity.WARNING if usable else Severity.INFO,
         by_hand=edits(subnets, {ELB: None}, NAME),
-        replaces=tuple(f"{NAME} {each}" for each in ids),
     )
 
 
@@ -82,6 +83,8 @@ def _our_mistake(context: Context, scheme: Scheme, subnets: list[Subnet]) -> Fin
     public = scheme is Scheme.INTERNET_FACING
     # Where other subnets should have the role, they get it in the same command.
     heirs = [c for each in context.found if each.rule == role_missing.NAME for c in each.by_hand if c.key == key]
+    removals = [change._replace(inferred=True, takes_back=True) for change in edits(subnets, {key: None}, NAME)]
+    used = {subnet for balancer in context.vpc.balancers for subnet in balancer.subnets}
     return Finding(
         NAME,
         f"{context.vpc.id} {scheme}",
@@ -93,8 +96,10 @@ def _our_mistake(context: Context, scheme: Scheme, subnets: list[Subnet]) -> Fin
         else "Internal load balancers go there, and not into the private subnets.",
         "Take the tag back; or, if it is right, declare the role in the policy.",
         Severity.CRITICAL if public and _has_public_balancer(context, subnets) else Severity.WARNING,
-        by_hand=(*heirs, *edits(subnets, {key: None}, NAME)),
-        replaces=tuple(f"{NAME} {each}" for each in ids) if public else (),
+        changes=writable(
+            context, (c for c in removals if c.slot in context.memory.inferred and c.resource not in used)
+        ),
+        by_hand=(*heirs, *removals),
     )
 
 
@@ -114,4 +119,8 @@ def _has_public_balancer(context: Context, subnets: list[Subnet]) -> bool:
     )
 
 
-RULE = Rule(NAME, check, uses=TRACES | BALANCERS, stage=Stage.ROLES)
+def _writes(policy: Policy) -> list[Grant]:
+    return [Grant((SUBNET,), key, "1", removes=True, unless=UNMANAGED) for key in ROLE_KEYS if policy.infer_roles]
+
+
+RULE = Rule(NAME, check, uses=TRACES | BALANCERS, default="fix", writes=_writes, stage=Stage.ROLES)

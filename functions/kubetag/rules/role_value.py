@@ -60,7 +60,6 @@ def _finding(context: Context, scheme: Scheme, subnets: list[Subnet], means_one:
         Severity.WARNING if needed else Severity.INFO,
         changes=written,
         by_hand=repairs if meant else removals,
-        replaces=tuple(f"{NAME} {each} {scheme}" for each in ids),
     )
 
 

@@ -1,11 +1,12 @@
 """**Finds** a network resource tagged for a cluster that no EKS cluster, instance, Auto Scaling group or policy entry
-names. Info at first, as subnets are often tagged before their cluster exists; a warning after a day, or when removed.
+names, or that was seen deleted. Info at first, as subnets are often tagged before their cluster exists; a warning after
+a day, or when removed.
 
 **Breaks:** the tag hides the subnet from other clusters.
 
 **Fix:** declare the cluster if it is yet to come or runs elsewhere. Otherwise remove the tags. Set to `fix`, kubetag
-removes `shared` tags, never from beside `KubernetesCluster` nor while the cluster has a load balancer in the VPC. It
-first waits for `stale_tags.wait`, which a partial read or a returning tag restarts.
+removes `shared` tags, never from beside `KubernetesCluster` nor while the cluster has a load balancer in the VPC or
+the policy lists it. It first waits for `stale_tags.wait`, which a partial read or a returning tag restarts.
 """
 
 from collections.abc import Iterator
@@ -58,14 +59,21 @@ def check(context: Context) -> Iterator[Finding]:
         ids, removals = tuple(resource.id for resource in resources), _removals(name, resources)
         since = context.memory.untraced_since.get(name, context.now)
         due = bool(removals) and RULE.action(context.policy) == "fix" and _has_waited(context, name, since)
+        sign = "no EKS cluster, instance, Auto Scaling group or policy entry has that name"
+        fix = (
+            f"If {name} is yet to be made or runs elsewhere, declare it in the policy. If it is gone, remove its tags."
+        )
+        if _is_listed(context, name):
+            sign = "it was deleted"
+            fix = f"If {name} will be made again, give its entry in the policy `while_live: false`. If not, remove "
+            fix += "the entry and its tags."
         yield Finding(
             NAME,
             name,
             ids,
-            f"Tags on {context.named(ids)} name the cluster {name}, but no EKS cluster, instance, Auto Scaling group "
-            "or policy entry has that name.",
+            f"Tags on {context.named(ids)} name the cluster {name}, but {sign}.",
             "Such a tag hides a subnet from every cluster that has no tag on it, and counts towards the limit of 50.",
-            f"If {name} is yet to be made or runs elsewhere, declare it in the policy. If it is gone, remove its tags.",
+            fix,
             Severity.WARNING if due or context.now - since >= WARN_AFTER else Severity.INFO,
             name,
             changes=removals if due else (),
@@ -73,10 +81,16 @@ def check(context: Context) -> Iterator[Finding]:
         )
 
 
+def _is_listed(context: Context, name: str) -> bool:
+    return context.policy.declares(name, context.vpc.around.account, context.vpc.around.region)
+
+
 def _has_waited(context: Context, name: str, since: float) -> bool:
     memory, waits = context.memory, context.policy.stale_tags
     # A load balancer that is still there suggests a cluster that we cannot see.
     if memory.complete_since is None or name in context.balancers:
+        return False
+    if _is_listed(context, name) or context.may_be_an_alias():
         return False
     wait = waits.wait_after_delete if name in memory.seen_deleted else waits.wait
     return context.now - max(since, memory.complete_since) >= wait

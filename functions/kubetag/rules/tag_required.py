@@ -52,7 +52,7 @@ def _cases(context: Context, resource: Resource, clusters: dict[str, Cluster]) -
         value = entry.tags[key]
         case = _Case(entry.match.kind, key, value, key in resource.tags)
         rival = next((each for each in entries if each.tags.get(key, value) != value), None)
-        if other := rival or context.policy.ban(resource.id, context.vpc.id, resource.tags, key):
+        if other := rival or context.ban(resource.id, key):
             yield case._replace(differs=False, clash=f"{entry} and {other}")
         elif resource.tags.get(key) == value:
             continue

@@ -11,6 +11,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -169,10 +170,9 @@ def deployed(policy: Policy, trail: bool = True) -> Iterator[Stack]:
     if trail:
         start_trail(stack.aws)
     queues = stack.queues["events"], stack.queues["work"]
-    manifest = Manifest(
-        "kubetag", stack.topic, *queues, policy.mode, policy.sweep.every, regions=policy.regions
-    ).to_json()
-    stack.aws.client("ssm").put_parameter(Name=PARAMETER, Type="String", Value=json.dumps(manifest))
+    manifest = Manifest("kubetag", stack.topic, *queues, policy.mode, policy.sweep.every)
+    manifest = replace(manifest, regions=policy.regions, sync_max_age=policy.sync.max_age)
+    stack.aws.client("ssm").put_parameter(Name=PARAMETER, Type="String", Value=json.dumps(manifest.to_json()))
     with ExitStack() as undo:
         policy_file = Path(undo.enter_context(TemporaryDirectory()), "policy.json")
         policy_file.write_text(json.dumps(policy.document))

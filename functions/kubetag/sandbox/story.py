@@ -31,8 +31,8 @@ class Scene(NamedTuple):
     title: str
     story: str
     alerts: list[Json]
-    asks: Literal["why", "explain"] | None = None
-    """The command to run about the staging cluster. The sandbox stays open while the scene is shown."""
+    asks: Literal["apply", "why", "explain"] | None = None
+    """The command that someone runs next. The sandbox stays open while the scene is shown."""
 
 
 def scenes() -> Iterator[Scene]:
@@ -45,6 +45,7 @@ def scenes() -> Iterator[Scene]:
             title, story = scene(shop, stack)
             stack.run(_A_WHILE)
             yield Scene(title, story, stack.alerts())
+        yield _approval(stack)
         yield from _questions()
 
 
@@ -84,6 +85,19 @@ def _drift(shop: Network, stack: Stack) -> tuple[str, str]:
         "A sweep repairs drift",
         "Someone removes a role tag, and the event is lost. The hourly sweep finds it.",
     )
+
+
+def _approval(stack: Stack) -> Scene:
+    office = Network("back-office", ids={"vpc": "vpc-0ff1ce00"})
+    for zone in "ab":
+        office.subnet(f"egress-{zone}", zone, "public", id=f"subnet-0{zone}550005")
+    for zone in "ab":
+        office.subnet(f"apps-{zone}", zone, "private", {t.INTERNAL_ELB: "1"}, f"subnet-0{zone}660006")
+    office.eks("office")
+    stack.hear(TERRAFORM.cluster("CreateCluster", "office", office.vpc))
+    stack.run(_A_WHILE)
+    story = "A new cluster's VPC has public subnets with no role. Are they for load balancers, or only for NAT?"
+    return Scene("A write that could expose something waits for approval", story, stack.alerts(), "apply")
 
 
 def _questions() -> Iterator[Scene]:

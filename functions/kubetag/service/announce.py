@@ -3,17 +3,17 @@
 An alert is published before its record says so. A crash between the two repeats it; nothing loses it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from contextlib import suppress
 
 from kubetag import clock
 from kubetag.alerts import ledger
 from kubetag.alerts.alert import compose
-from kubetag.aws.clients import AWS_ERRORS
-from kubetag.aws.messaging import publish
+from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.messaging import publish, read_subscriptions
 from kubetag.findings import Severity
 from kubetag.gate.admit import NEEDS
-from kubetag.plan import OWN_FINDINGS
+from kubetag.plan import OWN_FINDINGS, Why
 from kubetag.reconcile import Outcome, Reconciler
 from kubetag.rules.base import Context
 from kubetag.rules.book import action, coverage
@@ -24,6 +24,8 @@ from kubetag.state.record import Lease, Place, Record, Reported
 from kubetag.state.writes import quick_retries
 
 NODE_REPLACEMENT = 900
+_MOST_UNSENT_FIXES = 200
+"""For one VPC. The journal has all."""
 
 
 def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> float | None:
@@ -92,9 +94,15 @@ def due(runtime: Runtime, record: Record) -> list[ledger.News]:
 
 
 def announce(runtime: Runtime, leases: Mapping[Place, Lease], digest: bool = False) -> None:
-    """One alert for whatever is due in these records."""
+    """One alert for whatever is due in these records. It counts as sent only if someone could receive it."""
     news = {place: (lease.record, items) for place, lease in leases.items() if (items := due(runtime, lease.record))}
     if not news:
+        return
+    subscribers = _subscribers(runtime)
+    if subscribers == 0:
+        logger.warning("alert kept until the topic has a confirmed subscription")
+        for record, _ in news.values():
+            del record.fixed[:-_MOST_UNSENT_FIXES]
         return
     for place, (record, items) in news.items():
         ledger.mark_alerting(record, items, clock.now())
@@ -104,10 +112,23 @@ def announce(runtime: Runtime, leases: Mapping[Place, Lease], digest: bool = Fal
     publish(runtime.home, runtime.topic, alert)
     logger.info("alert sent", alert=alert["id"], subject=alert["subject"])
     measure("AlertsSent")
+    if subscribers == 1 and runtime.policy.alerts.security_hub and runtime.policy.alerts.email:
+        return  # Only Security Hub's function has it, and the people are yet to confirm.
     for place, (record, items) in news.items():
         ledger.mark_alerted(record, items, clock.now())
         with suppress(*AWS_ERRORS):  # The end of the lease saves it again.
             leases[place].save()
+
+
+def _subscribers(runtime: Runtime) -> int | None:
+    """Confirmed ones. None if the functions may not ask: to repeat every alert for ever would be worse."""
+    try:
+        return sum(not each.pending for each in read_subscriptions(runtime.home, runtime.topic))
+    except AWS_ERRORS as error:
+        if not error_of(error).lasting:
+            raise
+        logger.warning("the topic's subscriptions could not be listed", reason=str(error_of(error)))
+        return None
 
 
 def _report(outcome: Outcome) -> None:
@@ -121,7 +142,12 @@ def _report(outcome: Outcome) -> None:
         written=[change.to_json() for change in outcome.written],
         errors=sorted(map(str, {*vpc.around.failed.values(), *outcome.failed.values()})),
     )
-    counts = {"TagsWritten": outcome.written, "WritesRefused": outcome.plan.refused, "WritesFailed": outcome.failed}
+    refused = outcome.plan.refusals.keys() - outcome.plan.withheld(Why.APPROVAL)
+    counts: dict[str, Sized] = {
+        "TagsWritten": outcome.written,
+        "WritesRefused": refused,
+        "WritesFailed": outcome.failed,
+    }
     measure("VpcsRead")
     for name, items in counts.items():
         if items:

@@ -47,7 +47,7 @@ def note_damage(runtime: Runtime, region: Place) -> None:
     """Call it once the region's items have been read. The account's record reports them, and the region's that one."""
     table, account = runtime.table, Place(region.account)
     own = f"state {'#'.join(account)}"
-    names = (f"state {region.account}#{region.region}#", f"hold {region.account}#{region.region}#")
+    names = tuple(f"{kind} {region.account}#{region.region}#" for kind in ("state", "hold", "cluster"))
     findings = [_unreadable(runtime, name, why) for name, why in table.damaged.items() if name.startswith(names)]
     if findings:
         logger.warning("items cannot be opened", items=[finding.subject for finding in findings])
@@ -176,12 +176,13 @@ def _unreadable(runtime: Runtime, name: str, why: str) -> Finding:
     key = json.dumps({"pk": {"S": pk}, "sk": {"S": sk}})
     where = ["--table-name", runtime.table.name, "--key", key, "--region", runtime.home.region]
     command = shlex.join(["aws", "dynamodb", "delete-item", *where])
+    impacts = {"hold": "Its tag stays held.", "cluster": "No subnet of its VPC is tagged until `kubetag sync` runs."}
     return Finding(
         UNREADABLE,
         name,
         (name,),
         f"The item {name} of kubetag's table cannot be opened: {why}.",
-        "Its tag stays held." if pk == "hold" else "What it is about gets no fixes or alerts. All else goes on.",
+        impacts.get(pk, "What it is about gets no fixes or alerts. All else goes on."),
         "The item is kept as it is. If a later kubetag wrote it, deploy that release again. Otherwise restore it "
         f"from a backup, or let kubetag start afresh there. Command: {command}",
         command=command,

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import boto3
 
+from kubetag import clock
 from kubetag.aws.clients import Accounts, Aws
 from kubetag.aws.organization import may_cover
 from kubetag.aws.state import StateTable
 from kubetag.errors import KubetagError
+from kubetag.policy.facts import with_synced
 from kubetag.policy.model import Policy
 from kubetag.reconcile import Reconciler
 from kubetag.state.record import Place, Record
@@ -44,7 +46,8 @@ class Runtime(NamedTuple):
             return self.accounts.reach(other, region) if self.covers(other, region) else None
 
         aws, place = self.accounts.reach(account, region), Place(account, region)
-        return Reconciler(aws, self.policy, self.table, owner, region=lambda: self.table.peek(place) or Record())
+        policy = with_synced(self.policy, self.table.facts(account, region), clock.now())
+        return Reconciler(aws, policy, self.table, owner, region=lambda: self.table.peek(place) or Record())
 
 
 def setting(name: str) -> str:

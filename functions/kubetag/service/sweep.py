@@ -18,6 +18,7 @@ from kubetag.service.health import note_account, note_damage, note_pace, note_re
 from kubetag.service.messages import MAX_HOPS, Job
 from kubetag.service.runtime import Runtime
 from kubetag.service.telemetry import logger, measure
+from kubetag.state.lag import LONGEST_LAG
 from kubetag.state.record import WHOLE, Place, Record
 from kubetag.tags import ROLE_KEYS
 
@@ -105,6 +106,8 @@ class Sweep:
             self._visit(reconciler, VpcRead(vpc, read_at), self._place._replace(vpc=vpc.id) in records)
         if Source.VPCS not in region.around.failed:
             self._close_deleted(records, region.vpcs, read_at)
+        if reconciler.policy.observed and not (job.vpcs or region.around.failed):
+            self._forget_deleted_clusters(region, read_at)
         self._announce()
         for _, group in groupby(sorted(self._wake, key=self._wake.__getitem__), self._minutes_to_wait):
             together = list(group)
@@ -189,6 +192,16 @@ class Sweep:
                         ledger.update(lease.record, [], lambda _: 0, clock.now())
                 else:
                     self._runtime.table.forget(place)
+
+    def _forget_deleted_clusters(self, region: Region, read_at: float) -> None:
+        """Their facts say nothing of a later cluster with the same name."""
+        table, vpcs = self._runtime.table, {vpc.id for vpc in region.vpcs}
+        live = {(vpc.id, cluster.name) for vpc in region.vpcs for cluster in vpc.clusters if cluster.live}
+        with self._apart(self._place):
+            for facts in table.facts(*self._place[:2]):
+                gone = (facts.vpc, facts.cluster) not in live if facts.live else facts.vpc not in vpcs
+                if gone and not facts.damaged and facts.read_at < read_at - LONGEST_LAG:
+                    table.forget_facts(facts)
 
     def _includes(self, place: Place) -> bool:
         return not self._job.vpcs or place.vpc in (WHOLE, *self._job.vpcs)

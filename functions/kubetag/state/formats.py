@@ -1,8 +1,10 @@
-"""The stored form of a record and of a hold. The names on the left are in users' tables: add to them only."""
+"""The stored form of records, holds and clusters' facts. The names on the left are in users' tables: only add."""
 
 from kubetag.codec import FLAG, NUMBER, TEXT, WHOLE_NUMBER, Codec, by_name, fields, many, optional
 from kubetag.findings import Change, Finding, Severity
 from kubetag.hints import ACTOR, EFFECT
+from kubetag.policy.facts import Facts
+from kubetag.policy.in_cluster import FixedAddresses, Install, Selector, Term
 from kubetag.rules.memory import Hold
 from kubetag.state.record import (
     Alerted,
@@ -32,6 +34,7 @@ REPORTED = fields(
     fix=TEXT,
     command=_MAYBE_TEXT,
     refusal=_MAYBE_TEXT,
+    approval=_MAYBE_TEXT,
     cause=_MAYBE_TEXT,
     docs=TEXT,
     run=_MAYBE_TEXT,
@@ -42,12 +45,13 @@ _OPEN = fields(
     Open,
     finding=REPORTED,
     since=NUMBER,
-    told=("alerted", optional(fields(Alerted, at=NUMBER, severity=_SEVERITY, resources=many(TEXT)))),
+    told=("alerted", optional(fields(Alerted, at=NUMBER, severity=_SEVERITY, resources=many(TEXT), asked=_MAYBE_TEXT))),
     telling=("alerting", FLAG),
     held_since=_MAYBE_TIME,
     gone=_MAYBE_TIME,
     resolved=FLAG,
     last_seen=NUMBER,
+    confirmed=FLAG,
 )
 _WRITTEN = fields(
     Written,
@@ -57,6 +61,7 @@ _WRITTEN = fields(
     strike=NUMBER,
     actor=optional(ACTOR),
     asked_for=FLAG,
+    inferred=FLAG,
 )
 
 RECORD = fields(
@@ -73,6 +78,7 @@ RECORD = fields(
     unchanged_since=NUMBER,
     keys=by_name(many(TEXT)),
     removed=many(TEXT, list),
+    roles=by_name(NUMBER),
     written=by_name(_WRITTEN),
     setbacks=by_name(fields(Setback, tries=WHOLE_NUMBER, retry_at=NUMBER, why=TEXT, lasting=FLAG)),
     expected=many(fields(Expected, effect=EFFECT, at=NUMBER, until=NUMBER, ours=FLAG), list),
@@ -93,6 +99,28 @@ RECORD = fields(
     complete_since=_MAYBE_TIME,
 )
 HOLD = fields(Hold, account=TEXT, region=TEXT, resource=TEXT, key=TEXT, cause=TEXT, actor=ACTOR, since=NUMBER)
+
+_TEXTS = many(TEXT)
+_INSTALLS = many(fields(Install, controller=TEXT, flags=_TEXTS, unread=_TEXTS))
+_TERMS = many(fields(Term, ids=_TEXTS, tags=by_name(_TEXTS)))
+FACTS = fields(
+    Facts,
+    account=TEXT,
+    region=TEXT,
+    vpc=TEXT,
+    cluster=TEXT,
+    read_at=NUMBER,
+    live=FLAG,
+    controllers=optional(_INSTALLS),
+    external_tags=optional(_TEXTS),
+    pinned=optional(_TEXTS),
+    selectors=many(fields(Selector, name=TEXT, terms=_TERMS, selects=TEXT, balancers=optional(_TEXTS))),
+    fixed_addresses=many(fields(FixedAddresses, name=TEXT, controller=TEXT, scheme=TEXT, subnets=_TEXTS)),
+    node_classes=_TEXTS,
+    unconfirmed=_INSTALLS,
+    unknown=_TEXTS,
+    denied=FLAG,
+)
 
 
 def reported(finding: Finding) -> Reported:

@@ -41,7 +41,7 @@ class Entry(NamedTuple):
             "region": self.region,
             "vpc": self.vpc,
             "cause": self.cause,
-            "changes": [change.to_json() for change in self.changes],
+            "changes": [each.to_json() | ({"inferred": True} if each.inferred else {}) for each in self.changes],
             "outcome": self.outcome,
         }
 
@@ -81,7 +81,14 @@ def _change(data: Any) -> Change:
     if old == new:
         raise ValueError(f"old and new are both {old!r:.40}, which is no change")
     resource = _text(data, "resource", r"[a-z]+-[\w-]+|arn:\S+:loadbalancer/\S+", "a resource id")
-    return Change(resource, _text(data, "key", ".{1,128}", "a tag key"), old, new, _text(data, "rule"))
+    return Change(
+        resource,
+        _text(data, "key", ".{1,128}", "a tag key"),
+        old,
+        new,
+        _text(data, "rule"),
+        data.get("inferred") is True,
+    )
 
 
 def _field(data: Any, name: str) -> Any:

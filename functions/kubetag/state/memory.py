@@ -3,10 +3,29 @@
 from collections.abc import Iterable
 
 from kubetag import clock
+from kubetag.estate.evidence import with_user_agents
+from kubetag.estate.model import TRACES, Controller, Vpc
 from kubetag.policy.model import Policy
 from kubetag.rules.memory import Hold, Memory
 from kubetag.state.quiet import quiet_at, quiet_time
 from kubetag.state.record import Record
+
+RESTORE_WITHIN = 7 * 86400
+"""A role that has been gone for longer is inferred anew, not restored."""
+
+
+def as_remembered(vpc: Vpc, record: Record, policy: Policy) -> Vpc:
+    """With the controllers that CloudTrail showed, and without the deleted clusters that the policy still lists."""
+    seen = {name: Controller.parse(each.controller) for name, each in record.controllers.items()}
+    deleted = {
+        cluster.name
+        for cluster in vpc.clusters
+        if not cluster.live and cluster.name in record.clusters
+        if not policy.declares(cluster.name, vpc.around.account, vpc.around.region, deleted=True)
+    }
+    if deleted and not TRACES & vpc.around.unread:
+        vpc = vpc._replace(clusters=tuple(each for each in vpc.clusters if each.name not in deleted))
+    return with_user_agents(vpc, seen) if seen else vpc
 
 
 def recall(record: Record, policy: Policy, now: float, holds: Iterable[Hold] = ()) -> Memory:
@@ -14,7 +33,10 @@ def recall(record: Record, policy: Policy, now: float, holds: Iterable[Hold] = (
     gone = {name: seen.gone for name, seen in record.clusters.items() if seen.gone}
     return Memory(
         written={slot: mark.value for slot, mark in record.written.items() if mark.stands and mark.value is not None},
-        asked_for=frozenset(slot for slot, mark in record.written.items() if mark.asked_for),
+        inferred=frozenset(slot for slot, mark in record.written.items() if mark.inferred),
+        likely_inferred=frozenset(slot for slot, mark in record.written.items() if not mark.asked_for),
+        had_role=frozenset(slot for slot, seen in record.roles.items() if now - seen < RESTORE_WITHIN),
+        deleted=frozenset(gone),
         holds={hold.slot: hold for hold in holds},
         departing=frozenset(name for name in gone if now - gone[name] < policy.stale_tags.wait_after_delete),
         untraced_since=record.untraced,

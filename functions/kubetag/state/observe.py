@@ -8,12 +8,12 @@ from kubetag.estate.model import BALANCERS, NETWORK, NETWORK_PARTS, TRACES, Vpc
 from kubetag.hints import Aspect, Hint
 from kubetag.policy.model import Policy
 from kubetag.rules.base import Context
-from kubetag.rules.memory import NOTHING, Hold
+from kubetag.rules.memory import Hold
 from kubetag.rules.stale_cluster_tag import untraced
 from kubetag.state import lag, quiet, writes
-from kubetag.state.memory import recall
+from kubetag.state.memory import RESTORE_WITHIN, as_remembered, recall
 from kubetag.state.record import Record, SeenCluster, SeenController
-from kubetag.tags import CLUSTER_PREFIX, cluster_key
+from kubetag.tags import CLUSTER_PREFIX, ROLE_KEYS, cluster_key, has_role
 
 _FORGET_CLUSTER = 90 * 86400
 _FORGET_CONTROLLER = 30 * 86400
@@ -53,6 +53,10 @@ def _note_tags(record: Record, hint: Hint) -> None:
         if hint.touches(*slot.split(" ", 1)):
             mark.actor = hint.actor
     tags = [effect for effect in islice(lag.effects_of(hint), _MOST_REMOVED) if effect.aspect is Aspect.TAG]
+    for each in (each for each in tags if each.value is not None and not each.negated):
+        # Whoever sets a tag of ours later makes it theirs. An earlier event may be that of `kubetag apply` itself.
+        if (own := record.written.get(f"{each.resource} {each.name}")) and hint.time > own.at + lag.USUAL_LAG:
+            own.asked_for, own.inferred = True, False
     removed = {f"{each.resource} {each.name}" for each in tags if each.value is None or each.negated}
     record.removed = sorted(removed.union(record.removed))[:_MOST_REMOVED] if removed else record.removed
     _restart_stale_wait(record, (each.name for each in tags if each.value is not None and not each.negated))
@@ -79,7 +83,9 @@ def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float
     if failed & (NETWORK | TRACES):
         return Observation()
     record.unassociated = {s.id: record.unassociated.get(s.id, now) for s in vpc.subnets if not s.associated}
-    _observe_clusters(record, vpc, read_at)
+    _observe_clusters(record, vpc, policy, read_at)
+    vpc = as_remembered(vpc, record, policy)
+    _observe_roles(record, vpc, read_at)
     _restart_stale_wait(record, (key for _, key in quiet.observe_network(record, vpc, now)))
     if failed & BALANCERS:
         return Observation()
@@ -97,16 +103,26 @@ def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float
     return Observation(fights, record.flooded_until if read_at < record.flooded_until else lag.next_try(missing, now))
 
 
-def _observe_clusters(record: Record, vpc: Vpc, now: float) -> None:
+def _observe_roles(record: Record, vpc: Vpc, now: float) -> None:
+    record.roles = {slot: seen for slot, seen in record.roles.items() if now - seen < RESTORE_WITHIN}
+    record.roles |= {f"{each.id} {key}": now for each in vpc.subnets for key in ROLE_KEYS if has_role(each.tags, key)}
+
+
+def _observe_clusters(record: Record, vpc: Vpc, policy: Policy, now: float) -> None:
+    """A deleted cluster is not forgotten while the policy lists it, as that would bring it back."""
     live = {cluster.name: SeenCluster(eks=cluster.kind == "eks") for cluster in vpc.clusters if cluster.live}
     gone = {name: (seen.eks, seen.gone or now) for name, seen in record.clusters.items()}
-    record.clusters = {name: SeenCluster(eks, at) for name, (eks, at) in gone.items() if now - at < _FORGET_CLUSTER}
+    record.clusters = {
+        name: SeenCluster(eks, at)
+        for name, (eks, at) in gone.items()
+        if now - at < _FORGET_CLUSTER or policy.declares(name, vpc.around.account, vpc.around.region)
+    }
     record.clusters |= live
 
 
 def _observe_untraced(record: Record, vpc: Vpc, policy: Policy, now: float) -> None:
     """An event's read can show that a cluster exists, but only a whole region's that there is no sign of it."""
-    names = untraced(Context(vpc, policy, now, NOTHING))
+    names = untraced(Context(vpc, policy, now, recall(record, policy, now)))
     known = {name: since for name, since in record.untraced.items() if name in names}
     record.untraced = dict.fromkeys(names, now) | known if vpc.around.whole_region else known
     # Once a deleted cluster's tags are gone, any that come later are not its leftovers.

@@ -41,6 +41,7 @@ class Reported(NamedTuple):
     cause: str | None = None
     command: str | None = None
     """What `fix` ends with."""
+    approval: str | None = None
     run: str | None = None
     changes: tuple[Change, ...] = ()
 
@@ -57,6 +58,7 @@ class Reported(NamedTuple):
             refusal=self.refusal,
             cause=self.cause,
             command=self.command or "",
+            approval=self.approval,
         )
 
 
@@ -66,6 +68,8 @@ class Alerted(NamedTuple):
     at: float
     severity: Severity
     resources: tuple[str, ...]
+    asked: str | None = None
+    """The command with which it asked for approval."""
 
 
 @dataclass
@@ -81,6 +85,8 @@ class Open:
     resolved: bool = False
     last_seen: float = 0
     """For a finding that only events show."""
+    confirmed: bool = False
+    """False until this release has found it too. Earlier ones divided the same faults into other findings."""
 
 
 @dataclass
@@ -95,8 +101,10 @@ class Written:
     """Someone reverted it before. Until this time, doing so again is a fight."""
     actor: Actor | None = None
     """The last to touch it."""
-    asked_for: bool = False
-    """The key was no guess: the policy declares it, or only its value was repaired."""
+    asked_for: bool = True
+    """The key was declared, or only its value was repaired. Format 1 does not say, and so nothing of it is a guess."""
+    inferred: bool = False
+    """The key was certainly a guess. Format 2 stored `asked_for` as false for what it took over from format 1."""
 
 
 class Expected(NamedTuple):
@@ -154,6 +162,8 @@ class Record:
     """The tag keys on each network resource."""
     removed: list[str] = field(default_factory=list)
     """Tags that went missing since the network was last quiet. These and the next are by `Change.slot`."""
+    roles: dict[str, float] = field(default_factory=dict)
+    """When each subnet's role was last seen."""
     written: dict[str, Written] = field(default_factory=dict)
     setbacks: dict[str, Setback] = field(default_factory=dict)
     expected: list[Expected] = field(default_factory=list)
@@ -200,6 +210,7 @@ class Record:
         """A run is being undone: its tags are ours no more, and its fixes are no news."""
         for slot in slots:
             self.written.pop(slot, None)
+            self.roles.pop(slot, None)
         self.expected = [each for each in self.expected if not each.ours]
         self.fixed = [each for each in self.fixed if each.run != run]
 

@@ -34,8 +34,8 @@ def confirm(record: Record, made: Collection[Change], now: float) -> None:
     expect_writes(record, made, now, LONGEST_LAG)
     for change in made:
         earlier = record.written.get(change.slot)
-        strike, asked_for = earlier.strike if earlier else 0, not change.inferred or change.old is not None
-        record.written[change.slot] = Written(change.new, now, strike=strike, asked_for=asked_for)
+        strike, guess = earlier.strike if earlier else 0, change.is_guess
+        record.written[change.slot] = Written(change.new, now, strike=strike, asked_for=not guess, inferred=guess)
         record.setbacks.pop(change.slot, None)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubetag import clock
-from kubetag.api.checkup.result import TRY_AGAIN, Check, Verdict, gap, ok, run, span
+from kubetag.api.checkup.result import TRY_AGAIN, Check, Verdict, gap, ok, run
 from kubetag.api.checkup.stack import forwarding_verdicts
 from kubetag.api.scope import Scope
 from kubetag.aws import trail, wiring
@@ -14,7 +14,7 @@ from kubetag.errors import Unreachable
 from kubetag.rules import sdk_too_old
 from kubetag.service import health
 from kubetag.state.record import WHOLE, Place
-from kubetag.wording import count
+from kubetag.wording import count, span
 
 MISSED_SWEEPS = 3
 """As for the alarm."""

@@ -7,7 +7,6 @@ from kubetag.aws.clients import AWS_ERRORS, error_of
 from kubetag.aws.wiring import is_missing
 from kubetag.errors import KubetagError
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
-from kubetag.wording import count
 
 REDEPLOY = "Restore it as `cdk synth` shows it. A plain `cdk deploy` does not repair what was changed by hand."
 TRY_AGAIN = "Run `kubetag doctor` again."
@@ -72,8 +71,3 @@ def run(check: str, subject: str, look: Callable[[], Iterable[Verdict]], restore
     except KubetagError as error:
         verdicts.append(Verdict("unknown", str(error), TRY_AGAIN))
     return [Check(check, subject, *verdict) for verdict in verdicts]
-
-
-def span(seconds: float) -> str:
-    unit, size = ("day", 86400) if seconds >= 2 * 86400 else ("hour", 3600) if seconds >= 7200 else ("minute", 60)
-    return count(max(0, int(seconds // size)), unit)

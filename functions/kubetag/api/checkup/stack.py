@@ -6,13 +6,14 @@ from functools import partial
 
 from kubetag import clock
 from kubetag.alerts.alert import compose_test
-from kubetag.api.checkup.result import REDEPLOY, Check, Verdict, gap, ok, run, span
+from kubetag.api.checkup.result import REDEPLOY, Check, Verdict, gap, ok, run
+from kubetag.api.status import synced_clusters
 from kubetag.aws import wiring
 from kubetag.aws.clients import Aws
 from kubetag.aws.deployment import Deployment
-from kubetag.aws.messaging import publish
+from kubetag.aws.messaging import publish, read_subscriptions
 from kubetag.policy.model import Policy
-from kubetag.wording import count, listing
+from kubetag.wording import count, listing, span
 
 LONGEST_WAIT = 1800
 """Twice the longest delay that kubetag gives a message."""
@@ -38,6 +39,7 @@ def check_stack(deployment: Deployment, policy: Policy) -> list[Check]:
     checks += run("subscriptions", topic.rpartition(":")[2], lambda: _subscriptions(aws, topic, policy, queues[2:]))
     checks += run("pace", manifest.table, lambda: _pace(deployment))
     checks += run("pause", manifest.table, lambda: _pause(deployment))
+    checks += run("sync", manifest.table, lambda: _synced(deployment))
     return checks + run("state", manifest.table, lambda: _state(deployment))
 
 
@@ -103,7 +105,7 @@ def _dead_letters(aws: Aws, queue: str) -> Iterator[Verdict]:
 
 def _subscriptions(aws: Aws, topic: str, policy: Policy, chat_queues: list[str]) -> Iterator[Verdict]:
     """Only email endpoints are shown, because the URL of a subscriber may be its credential."""
-    found = wiring.read_subscriptions(aws, topic)
+    found = read_subscriptions(aws, topic)
     subscribe = partial(_command, aws, "sns", "subscribe", "--topic-arn", topic, "--protocol")
     confirmed = [each for each in found if not each.pending]
     for each in found:
@@ -151,9 +153,19 @@ def _pause(deployment: Deployment) -> Iterator[Verdict]:
         yield ok("Writes are not paused.")
 
 
+def _synced(deployment: Deployment) -> Iterator[Verdict]:
+    for facts, age, outdated in synced_clusters(deployment):
+        message = f"Cluster {facts.cluster} in {facts.vpc} was synced {span(age)} ago."
+        message += f" Unknown: {listing(facts.unknown)}." if facts.unknown else ""
+        if outdated:
+            yield gap(f"{message} That is too old to permit a write.", "Run `kubetag sync` for it, on a schedule.")
+        else:
+            yield ok(message)
+
+
 def _state(deployment: Deployment) -> Iterator[Verdict]:
     table = deployment.table
-    items = len(table.records()) + len(table.holds())
+    items = len(table.records()) + len(table.holds()) + len(table.facts())
     for name, why in table.damaged.items():
         yield gap(
             f"The item {name} cannot be opened: {why}.",
