@@ -12,13 +12,6 @@ def without_internal_roles():
     return network().tag(PRIVATE, {INTERNAL_ELB: None})
 
 
-def test_a_service_that_the_lbc_made_internal_by_default_gets_the_scheme_and_no_tag(answer, after_fix):
-    objects, net = (service(), lbc("2.7.1")), without_internal_roles()
-    (fix,) = answer(*objects, net=net).fixes
-    assert fix.commands() == [f"kubectl annotate --overwrite service/front -n web {S}scheme=internet-facing"]
-    assert outcome(after_fix(*objects, net=net)) == PUBLIC
-
-
 def test_one_that_asks_to_be_internal_gets_the_tags(answer):
     objects, net = (service({"scheme": "internal"}), lbc("2.7.1")), without_internal_roles()
     (fix,) = answer(*objects, net=net).fixes
@@ -64,7 +57,7 @@ def test_the_ccm_is_asked_for_internal_in_the_way_that_it_reads(after_fix):
         ([service({"subnets": "subnet-priv-a,subnet-gone"})], PRIVATE),
         ([service({"subnets": "subnet-gone"})], PRIVATE),
         ([service({"scheme": FACING, "subnets": ",".join(PRIVATE)})], PUBLIC),
-        ([service({"eip-allocations": "eipalloc-1,eipalloc-2"})], PUBLIC),
+        ([service({"eip-allocations": "eipalloc-1,eipalloc-2"})], PRIVATE),
         ([service({"scheme": FACING, "eip-allocations": "eipalloc-1"})], ["subnet-pub-a"]),
         ([service({"private-ipv4-addresses": "10.0.3.9"})], ["subnet-priv-b"]),
         ([ingress({"subnets": "subnet-priv-a"}), ingress_class()], PRIVATE),
@@ -134,15 +127,6 @@ def test_the_version_is_the_image_s_tag(answer, image, version):
     assert str(answer(service(), lbc(image=image)).controller) == version
 
 
-def test_with_no_roles_at_all_the_scheme_and_the_public_tags_come_before_a_tag_that_would_make_it_private(answer):
-    net = without_internal_roles().tag(PUBLIC, {ELB: None})
-    public, private = answer(service(), lbc("2.7.1"), net=net).fixes
-    assert {(each.resource, each.key) for each in public.changes} == {(each, ELB) for each in PUBLIC}
-    assert [edit.value for edit in public.edits] == [FACING]
-    assert {each.key for each in private.changes} == {INTERNAL_ELB} and "meant to be internal" in private.summary
-    assert outcome(answer(service({"scheme": FACING}), lbc("2.7.1"), net=net.write(public.changes))) == PUBLIC
-
-
 @pytest.mark.parametrize(
     ("annotations", "version", "private", "public"),
     [
@@ -168,7 +152,7 @@ def test_a_full_public_subnet_is_no_reason_to_go_private(answer):
 
 def test_the_scheme_of_a_group_is_said_to_hold_for_every_member(answer):
     members = [ingress({"group.name": "all"}, name) for name in ("shop", "admin")]
-    (fix,) = answer(*members, ingress_class(), lbc("2.7.1"), net=without_internal_roles()).fixes
+    _, fix = answer(*members, ingress_class(), lbc("2.7.1"), net=without_internal_roles()).fixes
     assert "all 2 Ingresses" in fix.summary
 
 
@@ -191,7 +175,7 @@ def test_the_class_that_is_offered_does_not_make_an_internal_ingress_public(answ
 def test_a_gateways_scheme_is_not_put_in_a_configuration_that_others_share(answer):
     controller, net = lbc("3.5.0", "--feature-gates=SubnetDiscoveryByReachability=false"), without_internal_roles()
     shared = {"mergingMode": "prefer-gateway"}
-    (fix,) = answer(*gateway(own={}, shared=shared), controller, net=net).fixes
+    _, fix = answer(*gateway(own={}, shared=shared), controller, net=net).fixes
     assert [edit.setting.holder.name for edit in fix.edits] == ["own"]
-    (fix,) = answer(*gateway(shared=shared), controller, net=net).fixes
+    _, fix = answer(*gateway(shared=shared), controller, net=net).fixes
     assert (fix.edits, fix.changes, fix.text) == ((), (), f"spec:\n  scheme: {FACING}\n")

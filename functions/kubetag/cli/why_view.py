@@ -35,6 +35,8 @@ _TALLIED = {
     Verdict.REPORTED: "reported failing",
     Verdict.IGNORED: "not for an AWS controller",
 }
+_EXPOSING = "Or, only if it may be public"
+_LABEL_STYLES = {"Fix": "bold", _EXPOSING: "bold yellow"}
 _MOST_NAMED = 20
 _CHECKED = (
     "Checked: controller, scheme, subnets, addresses and the nodes' security groups. "
@@ -60,7 +62,7 @@ def show(result: Why, context: Sequence[str] = ()) -> None:
     for section in sections:
         say((section.subject, "bold"), " ", (section.heading, section.style))
         for line in section.lines:
-            say((f"{line.label}: ", "bold" if line.label == "Fix" else "dim"), line.text, indent=2)
+            say((f"{line.label}: ", _LABEL_STYLES.get(line.label, "dim")), line.text, indent=2)
             for text in line.paste:
                 say(text, indent=4, verbatim=True)
         say()
@@ -155,7 +157,8 @@ def _lines(answer: Answer, context: Sequence[str]) -> Iterator[Line]:
         yield Line("Unknown", answer.unknown)
     yield from (Line("Note", note) for note in answer.notes)
     for fix in answer.fixes:
-        yield Line("Fix", fix.summary, (*fix.manifest(only_unapplied=True).splitlines(), *fix.commands(context)))
+        paste = (*fix.manifest(only_unapplied=True).splitlines(), *fix.commands(context))
+        yield Line(_EXPOSING if fix.exposes else "Fix", fix.summary, paste)
 
 
 def _summary(result: Why) -> str:

@@ -10,13 +10,13 @@ from kubetag.controllers.blockers import Blocker
 from kubetag.controllers.placement import Question
 from kubetag.estate.model import Controller, LoadBalancer, Scheme
 from kubetag.kube.annotations import pairs, words
-from kubetag.kube.edits import Fix, Setting, advice, flag, setting
+from kubetag.kube.edits import Fix, Setting, advice, exposing, flag, setting
 from kubetag.kube.install import Lbc
 from kubetag.policy.in_cluster import Term
 
 IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4 = "ipv4", "dualstack", "dualstack-without-public-ipv4"
 
-_MEANT = {"public": Scheme.INTERNET_FACING, "external": Scheme.INTERNET_FACING, "private": Scheme.INTERNAL}
+_MEANT = {"public": Scheme.INTERNET_FACING, "private": Scheme.INTERNAL}
 
 
 class Error(StrEnum):
@@ -116,16 +116,19 @@ class Claim:
     blockers: list[Blocker] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    taker: Lbc | None = None
+    """Where nothing takes it, the install that would after the fix."""
 
 
-def unclaimed(reason: str, *fixes: Fix) -> Claim:
+def unclaimed(reason: str, *fixes: Fix, taker: Lbc | None = None) -> Claim:
     """It asks for an AWS load balancer, and nothing will make one."""
-    return Claim(None, reason, blockers=[Blocker(Obstacle.UNCLAIMED, reason, (), fixes[0].summary)], fixes=list(fixes))
+    blocker = Blocker(Obstacle.UNCLAIMED, reason, (), fixes[0].summary)
+    return Claim(None, reason, blockers=[blocker], fixes=list(fixes), taker=taker)
 
 
 def unwatched(lbc: Lbc) -> Claim:
     reason = f"The controller watches only the namespace {lbc.flag('watch-namespace')}."
-    return unclaimed(reason, flag(lbc, "--watch-namespace="))
+    return unclaimed(reason, flag(lbc, "--watch-namespace="), taker=lbc)
 
 
 def given(settings: Iterable[Setting]) -> list[Setting]:
@@ -142,10 +145,19 @@ def scheme_of(settings: Sequence[Setting]) -> Scheme | None:
     if value is None or value in tuple(Scheme):
         return None if value is None else Scheme(value)
     meant = _MEANT.get(value.lower()) or _nearest(value, list(Scheme))
-    fix = advice(f"Set {settings[0].name} to internal or internet-facing.")
-    if meant:
-        fix = setting(f"Spell the scheme as {meant}.", given(settings), str(meant))
-    raise Failed(Error.BAD_SCHEME, f"unknown scheme: {value}", fix)
+    fixes = (
+        [setting(f"Spell the scheme as {meant}.", given(settings), str(meant))] if meant else either_scheme(settings)
+    )
+    raise Failed(Error.BAD_SCHEME, f"unknown scheme: {value}", *fixes)
+
+
+def either_scheme(settings: Sequence[Setting]) -> list[Fix]:
+    """Where what is written does not tell which is meant."""
+    inward = "Make it internal. If it has a load balancer of the other scheme, that is replaced."
+    return [
+        setting(inward, settings, str(Scheme.INTERNAL)),
+        exposing(setting("Make it internet-facing.", settings, str(Scheme.INTERNET_FACING))),
+    ]
 
 
 def is_dualstack(settings: Sequence[Setting], valid: Sequence[str]) -> bool:
@@ -164,8 +176,12 @@ def _agreed(settings: Sequence[Setting], conflict: Error, what: str) -> str | No
         holders.setdefault(each.value, each)
     if len(holders) > 1:
         sides = "; ".join(f"{value} from {each.holder}" for value, each in sorted(holders.items()))
-        fix = advice(f"One load balancer serves the group, and it gets {sides}. Make them agree, or split the group.")
-        raise Failed(conflict, f"conflicting {what}: [{' '.join(sorted(holders))}]", fix)
+        problem = f"One load balancer serves the group, and it gets {sides}."
+        fixes = [advice(f"{problem} Make them agree, or split the group.")]
+        if Scheme.INTERNET_FACING in holders:
+            agree = exposing(advice("Make them all internet-facing."), what="every Ingress of the group")
+            fixes = [advice(f"{problem} Split the group, so that what is internal stays so."), agree]
+        raise Failed(conflict, f"conflicting {what}: [{' '.join(sorted(holders))}]", *fixes)
     return next(iter(holders), None)
 
 

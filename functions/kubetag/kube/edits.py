@@ -92,10 +92,13 @@ class Fix(NamedTuple):
     """A flag or a whole object, to paste."""
     changes: tuple[Change, ...] = ()
     tag_commands: tuple[str, ...] = ()
+    exposes: bool = False
+    """It lets the internet reach something that does not ask for that."""
 
     def commands(self, context: Sequence[str] = ()) -> list[str]:
         """None for a manifest: its object is not in the cluster as written."""
-        return [*self.tag_commands, *(edit.command(context) for edit in self.edits if edit.setting.holder.applied)]
+        # Edits go first, as a tag lets the controller act on the object as it then is.
+        return [*(edit.command(context) for edit in self.edits if edit.setting.holder.applied), *self.tag_commands]
 
     def manifest(self, only_unapplied: bool = False) -> str:
         edits = [edit for edit in self.edits if not (only_unapplied and edit.setting.holder.applied)]
@@ -105,6 +108,7 @@ class Fix(NamedTuple):
         return {
             "kind": self.kind,
             "summary": self.summary,
+            "exposes": self.exposes,
             "commands": self.commands(context),
             "text": self.manifest(),
             "changes": [change.to_json() for change in self.changes],
@@ -132,3 +136,17 @@ def creating(summary: str, kind: k.Kind, name: str, spec: dict[str, Any]) -> Fix
 
 def advice(summary: str) -> Fix:
     return Fix("advice", summary)
+
+
+def exposing(fix: Fix, cause: str = "", what: str = "it") -> Fix:
+    warning = f"This exposes {what} to the internet" + (f", as {cause}." if cause else ".")
+    return fix._replace(summary=f"{warning} {fix.summary}", exposes=True)
+
+
+def safest_first(fixes: Iterable[Fix]) -> list[Fix]:
+    """What exposes something comes last, and never alone."""
+    ordered = sorted(fixes, key=lambda fix: fix.exposes)
+    if ordered and ordered[0].exposes:
+        inward = "To keep it internal and expose nothing else, set that scheme and list its subnets. That needs no tag."
+        return [advice(inward), *ordered]
+    return ordered

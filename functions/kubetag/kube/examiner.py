@@ -11,7 +11,7 @@ from kubetag.kube import kinds as k
 from kubetag.kube.answer import Answer, Verdict
 from kubetag.kube.claim import Claim, Request, given
 from kubetag.kube.claims import Claims
-from kubetag.kube.edits import Fix, Setting, advice, flag, misspellings
+from kubetag.kube.edits import Fix, Setting, advice, flag, misspellings, safest_first
 from kubetag.kube.fixes import Search
 from kubetag.kube.node_classes import idle_terms, node_class_answer
 from kubetag.kube.objects import Object, Unknown
@@ -102,11 +102,13 @@ class Examiner:
     def _fixes(self, claim: Claim, request: Request, blocked: list[Blocker]) -> list[Fix]:
         site, search = self._site, Search(self._site, self._tag_fixes, claim, request)
         if blocked and (flags := search.flags()):
-            return [flags]
-        if claim.lbc and request.vpc != site.vpc.id:
-            return [search.flags() or flag(claim.lbc, f"--aws-vpc-id={site.vpc.id}")]
-        found = claim.fixes or search.fixes(blocked)
-        return [*found, *(advice(each.fix) for each in blocked if not found or each.code is Block.SECURITY_GROUPS)]
+            found = [flags]
+        elif claim.lbc and request.vpc != site.vpc.id:
+            found = [search.flags() or flag(claim.lbc, f"--aws-vpc-id={site.vpc.id}")]
+        else:
+            found = claim.fixes or search.fixes(blocked)
+            found = [*found, *(advice(b.fix) for b in blocked if not found or b.code is Block.SECURITY_GROUPS)]
+        return safest_first(found if claim.fixes else search.schemes.unless_meant_internal(found))
 
     def _blocking(self, request: Request, outcome: Outcome) -> list[Blocker]:
         site, question, existing = self._site, request.question, request.existing

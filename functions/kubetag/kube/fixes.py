@@ -7,31 +7,27 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from kubetag.controllers.blockers import Block, Blocker, group_blockers, is_unreachable, subnet_blocks
-from kubetag.controllers.placement import Failure, Verdict
+from kubetag.controllers.blockers import Block, Blocker, group_blockers, subnet_blocks
 from kubetag.estate.model import Scheme, Subnet
-from kubetag.kube import annotations as a
 from kubetag.kube import kinds as k
-from kubetag.kube.claim import IPV4, Addresses, Claim, Error, Failed, Request, given
+from kubetag.kube.claim import IPV4, Addresses, Claim, Error, Failed, Request
 from kubetag.kube.edits import Edit, Fix, Setting, advice, editing, flag, setting
 from kubetag.kube.node_classes import corrected
 from kubetag.kube.resolver import held, is_id
+from kubetag.kube.scheme_fixes import SchemeFixes
 from kubetag.kube.site import Site
 from kubetag.kube.tag_fixes import TagFixes
+from kubetag.kube.trials import Trial, Trials
 from kubetag.policy.in_cluster import Term
 
 _ADDRESS_ERRORS = (Error.ADDRESS_COUNT, Error.ADDRESS_NOT_ALLOWED, Error.ADDRESS_OUTSIDE_SUBNET, Error.BAD_ADDRESS)
-_SHORTAGES = (Failure.NO_SUBNET, Failure.TOO_FEW_ZONES)
-_OTHER = {Scheme.INTERNAL: Scheme.INTERNET_FACING, Scheme.INTERNET_FACING: Scheme.INTERNAL}
-
-Trial = tuple[Request, Fix]
-"""The request as it would be, and the fix that makes it so."""
 
 
 class Search:
     def __init__(self, site: Site, tag_fixes: TagFixes, claim: Claim, request: Request) -> None:
-        self._site, self._tag_fixes, self._claim, self._request = site, tag_fixes, claim, request
+        self._site, self._trials, self._claim, self._request = site, Trials(site, tag_fixes), claim, request
         self._outcome = site.resolver.outcome(request)
+        self.schemes = SchemeFixes(self._trials, claim, request, self._meant() if self._outcome.failure else ())
 
     def fixes(self, blockers: Sequence[Blocker]) -> list[Fix]:
         """For the failure, or for the blockers that lie in the subnets. Those have advice to fall back on."""
@@ -39,32 +35,23 @@ class Search:
         if not failure and all(each.code is Block.SECURITY_GROUPS for each in blockers):
             return []
         if failure and failure.code in _ADDRESS_ERRORS:
-            return [self._first(self._addresses(failure)) or self._about_addresses()]
-        if found := self._first(chain(self._flags(), self._public())):
+            return self.schemes.or_public(
+                self._trials.first(self._addresses(failure)) or self._about_addresses(failure)
+            )
+        if found := self._trials.first(self._flags()):
             return [found]
-        tags = None
-        if failure and isinstance(failure.code, Failure) and request.discovers and request.vpc == self._site.vpc.id:
-            tags = self._tag_fixes.for_discovery(request.question)
-            if public := self._public_with_tags():
-                return [public, tags._replace(summary=f"Or, only if it is meant to be internal: {tags.summary}")]
-            if tags.changes:
-                return [tags]
-        trials = chain(self._subnets(), self._ipv4(), self._internal())
-        return list(filter(None, [self._first(trials) or tags or self._last_resort(failure)]))
+        tags = self._trials.tags(request)
+        if tags and tags.changes:
+            return self.schemes.or_public(self._without_elastic_ips(tags))
+        trials = chain(self._subnets(), self._ipv4(), self.schemes.internal())
+        found = self._trials.first(trials) or tags or self._last_resort(failure)
+        return self.schemes.or_public(found) if found else []
 
     def flags(self) -> Fix | None:
         """The controller's flags put right, if they name another VPC or cluster and then nothing stops it."""
         site = self._site
         clear = (each for each in self._flags() if not any(group_blockers(site.vpc, site.cluster, each[0].question)))
-        return self._first(clear)
-
-    def _first(self, trials: Iterator[Trial]) -> Fix | None:
-        return next((fix for request, fix in trials if (fix.edits or fix.text) and self._works(request)), None)
-
-    def _works(self, request: Request) -> bool:
-        outcome = self._site.resolver.outcome(request)
-        at_home = all(self._site.resolver.vpc_of[each.id] == self._site.vpc.id for each in outcome.subnets)
-        return at_home and not outcome.failure and not subnet_blocks(request.question, outcome.subnets)
+        return self._trials.first(clear)
 
     def _flags(self) -> Iterator[Trial]:
         lbc, request, site = self._claim.lbc, self._request, self._site
@@ -83,54 +70,13 @@ class Search:
                 )
             yield request._replace(vpc=site.vpc.id).asking(flags=flags), fix
 
-    def _public(self) -> Iterator[Trial]:
-        """Many Services were written for the CCM, which makes them public unasked. A tag would make such a one private.
-
-        Only a lack of internal subnets suggests that. Ones that are full, or have no IPv6, are no reason to go public.
-        """
-        placement = self._outcome.placement
-        short = placement and placement.error in _SHORTAGES and placement.question.scheme is Scheme.INTERNAL
-        unfit = short and placement and placement.dropped.keys() & {Verdict.FEW_ADDRESSES, Verdict.NO_IPV6}
-        if short and not unfit and self._request.discovers and not given(self._claim.scheme_at):
-            yield from self._other_scheme()
-
-    def _public_with_tags(self) -> Fix | None:
-        """Where the public subnets lack their tags too."""
-        for request, fix in self._public():
-            tags = self._tag_fixes.for_discovery(request.question)
-            if tags.changes and request.addresses.private is None:
-                summary = f"{fix.summary} {tags.summary}"
-                return fix._replace(summary=summary, changes=tags.changes, tag_commands=tags.tag_commands)
-        return None
-
-    def _internal(self) -> Iterator[Trial]:
-        """One that asks to be public is made internal only where it would be unreachable anyway."""
-        chosen = self._outcome.failure and given(self._claim.scheme_at)
-        if self._request.question.scheme is Scheme.INTERNET_FACING and not chosen:
-            unreachable = any(is_unreachable(each, Scheme.INTERNET_FACING) for each in self._outcome.subnets)
-            yield from self._other_scheme() if self._outcome.failure or unreachable else ()
-
-    def _other_scheme(self) -> Iterator[Trial]:
-        """Unless a load balancer has this one already."""
-        at, request = self._claim.scheme_at, self._request
-        present = request.question.scheme
-        if request.existing:
-            return
-        other = _OTHER[present]
-        summary = f"Make it {other}."
-        if not given(at):
-            summary = f"It names no scheme, so it is {present} by default. {summary}"
-        if self._claim.members > 1:
-            summary += f" That holds for all {self._claim.members} Ingresses of its group."
-        if other is Scheme.INTERNET_FACING:
-            summary += " If it must not be reachable from the internet, set the scheme to internal and ask again."
-        if at:
-            value = str(other is Scheme.INTERNAL).lower() if at[0].name == a.INTERNAL else str(other)
-            fix = setting(summary, at, value)
-        else:
-            summary += f" This goes in a {k.CONFIGURATION.name} that its spec.infrastructure.parametersRef names."
-            fix = Fix("field", summary, text=f"spec:\n  scheme: {other}\n")
-        yield request.asking(scheme=other), fix
+    def _without_elastic_ips(self, tags: Fix) -> Fix:
+        """With the subnets found, they would be the next failure."""
+        question, at = self._request.question, self._claim.addresses_at[:1]
+        if question.scheme is not Scheme.INTERNAL or question.kind == "classic" or not self._request.addresses.elastic:
+            return tags
+        removal = setting("Remove its Elastic IPs, which an internal load balancer cannot have.", at, None)
+        return tags._replace(summary=f"{removal.summary} {tags.summary}", edits=removal.edits)
 
     def _ipv4(self) -> Iterator[Trial]:
         if self._request.question.dualstack:
@@ -192,7 +138,6 @@ class Search:
     def _addresses(self, failure: Failed) -> Iterator[Trial]:
         request, addresses = self._request, self._request.addresses
         if failure.code is Error.ADDRESS_NOT_ALLOWED:
-            yield from () if given(self._claim.scheme_at) else self._other_scheme()
             for name, at in zip(Addresses._fields, self._claim.addresses_at, strict=False):
                 without = request._replace(addresses=addresses._replace(**{name: None}))
                 yield without, setting("Remove the addresses that this load balancer cannot have.", [at], None)
@@ -208,7 +153,9 @@ class Search:
             summary = "Add an address for each further subnet, or list as many subnets as it has addresses."
             yield self._listing(summary, self._outcome.subnets[: len(addresses.elastic)])
 
-    def _about_addresses(self) -> Fix:
+    def _about_addresses(self, failure: Failed) -> Fix:
+        if failure.code is Error.ADDRESS_NOT_ALLOWED:
+            return advice(f"Remove the addresses that this {self._request.question.scheme} load balancer cannot have.")
         blocks = ", ".join(f"{each.id} ({each.cidr})" for each in self._outcome.subnets)
         return advice(f"Give one address of the right sort for each of its subnets: {blocks}.")
 

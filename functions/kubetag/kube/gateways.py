@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubetag.estate.model import Controller
+from kubetag.estate.model import Controller, Scheme
 from kubetag.kube import kinds as k
 from kubetag.kube.claim import (
     DUALSTACK,
@@ -20,7 +20,9 @@ from kubetag.kube.claim import (
     unwatched,
 )
 from kubetag.kube.edits import Setting, advice, field, flag
-from kubetag.kube.objects import Object
+from kubetag.kube.exposure import Exposure, by_default, guarded_claim, live_scheme
+from kubetag.kube.install import Lbc
+from kubetag.kube.objects import Object, Unknown
 from kubetag.kube.site import Site
 from kubetag.policy.in_cluster import Term
 
@@ -39,6 +41,8 @@ def gateway_claim(site: Site, gateway: Object) -> Claim:
     if kind is None:
         return Claim(None, f"its class, {name}, is another controller's")
     claim = _claim(site, gateway, kind)
+    if claim.taker:
+        return guarded_claim(claim, _exposure(site, claim.taker, kind, gateway, gateway_class))
     if claim.controller:
         claim.stack = gateway.path
         try:
@@ -60,7 +64,21 @@ def _claim(site: Site, gateway: Object, kind: str) -> Claim:
     for lbc in watching:
         if lbc.gate(gate, lbc.controller.since(3, 2)):
             return Claim(lbc.controller, f"its class is {gateway.get('spec', 'gatewayClassName')}", lbc)
-    return unclaimed(f"The controller's feature gate {gate} is off.", flag(watching[0], f"--feature-gates={gate}=true"))
+    fix = flag(watching[0], f"--feature-gates={gate}=true")
+    return unclaimed(f"The controller's feature gate {gate} is off.", fix, taker=watching[0])
+
+
+def _exposure(site: Site, lbc: Lbc, kind: str, gateway: Object, gateway_class: Object) -> Exposure | None:
+    try:
+        shared, own = _configurations(site, gateway, gateway_class)
+    except (Failed, Unknown):
+        shared, own = [], []
+    if any(each.get("spec", "scheme") for each in shared + own):
+        return None
+    if live_scheme(site, lbc, f"gateway.k8s.aws.{kind}/stack", gateway.path) is Scheme.INTERNET_FACING:
+        return None
+    instead = f"set the scheme internal in a {k.CONFIGURATION.name} that its spec.infrastructure.parametersRef names"
+    return by_default(lbc, [field(each, "scheme") for each in own], instead)
 
 
 def _configurations(site: Site, gateway: Object, gateway_class: Object) -> tuple[list[Object], list[Object]]:

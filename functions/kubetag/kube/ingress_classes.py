@@ -7,7 +7,9 @@ from kubetag.estate.model import Scheme
 from kubetag.kube import annotations as a
 from kubetag.kube import kinds as k
 from kubetag.kube.claim import Claim, Error, Failed, unclaimed, unwatched
-from kubetag.kube.edits import Edit, Fix, advice, annotation, creating, field, setting
+from kubetag.kube.edits import Edit, Fix, advice, annotation, creating, exposing, field, setting
+from kubetag.kube.exposure import Exposure, guarded, guarded_claim
+from kubetag.kube.ingress_members import Member, Prospects
 from kubetag.kube.install import Lbc
 from kubetag.kube.objects import Object, selects
 from kubetag.kube.site import Site
@@ -21,8 +23,8 @@ class Taken(NamedTuple):
 
 
 class Classes:
-    def __init__(self, site: Site) -> None:
-        self._site, self._objects = site, site.objects
+    def __init__(self, site: Site, prospects: Prospects) -> None:
+        self._site, self._objects, self._prospects = site, site.objects, prospects
         self._two_defaults: dict[object, tuple[Object, Failed]] = {}
 
     def fails_every_group(self, lbc: Lbc) -> tuple[Object, Failed] | None:
@@ -53,7 +55,7 @@ class Classes:
         if found and controller != a.LBC_INGRESS_CONTROLLER:
             return Taken(Claim(None, f"its class, {found.name}, is another controller's"))
         if lbc is None:
-            return Taken(self._nobody(ingress, bool(found) or _wants_an_alb(ingress)))
+            return Taken(self._nobody(ingress, bool(found) or _wants_an_alb(ingress), found))
         if found is None:
             return Taken(self._without_its_class(ingress, name, lbc))
         return self._with_params(Claim(lbc.controller, f"its class is {found.name}", lbc), ingress, found, k.PARAMS)
@@ -70,9 +72,8 @@ class Classes:
             return self._nobody(ingress, True)
         wanted = watching[0].flag("ingress-class", "alb") or "alb"
         fix = setting("Use the controller's class.", [annotation(ingress, a.INGRESS_CLASS)], wanted)
-        return unclaimed(
-            f"{a.INGRESS_CLASS} is {value}, and the controller takes {wanted}.", fix._replace(kind="class")
-        )
+        fixes = guarded(fix._replace(kind="class"), self._exposure(ingress, watching[0]))
+        return unclaimed(f"{a.INGRESS_CLASS} is {value}, and the controller takes {wanted}.", *fixes)
 
     def _classless(self, ingress: Object, lbc: Lbc) -> Claim:
         for each in self._site.installs:
@@ -81,53 +82,88 @@ class Classes:
         reason = "no default class applies" if not self._defaults else f"{lbc.controller} ignores the default class"
         if not _wants_an_alb(ingress):
             return Claim(None, f"it has no class, and {reason}")
-        return unclaimed(f"It has no class, and {reason}.", self._use_a_class(ingress, "alb"))
+        return unclaimed(f"It has no class, and {reason}.", *self._use_a_class(ingress, "alb", lbc))
 
-    def _nobody(self, ingress: Object, wants_an_alb: bool) -> Claim:
+    def _nobody(self, ingress: Object, wants_an_alb: bool, ingress_class: Object | None = None) -> Claim:
         if not wants_an_alb:
             return Claim(None, "it has no class that an AWS controller takes")
         if self._site.installs:
-            return unwatched(self._site.installs[0])
+            lbc = self._site.installs[0]
+            return guarded_claim(unwatched(lbc), self._exposure(ingress, lbc, ingress_class))
         if self._site.auto_mode:
-            return unclaimed(_NO_LBC, self._use_a_class(ingress, "auto-mode", a.AUTO_INGRESS_CONTROLLER))
+            return unclaimed(_NO_LBC, *self._use_a_class(ingress, "auto-mode", None))
         return unclaimed(_NO_LBC, advice("Install the AWS Load Balancer Controller."))
 
     def _without_its_class(self, ingress: Object, name: str | None, lbc: Lbc) -> Claim:
         claim = Claim(lbc.controller, "it reads every Ingress's class", lbc)
         if name is None:
-            extra = [annotation(each, a.DEFAULT_CLASS) for each in self._defaults[1:]]
-            fix = setting(f"Keep one default class, such as {self._defaults[0].name}.", extra, None)
-            claim.failure = Failed(Error.INVALID_CLASS, "multiple default IngressClasses found", fix)
-            self._two_defaults.setdefault(lbc.deployment.key, (ingress, claim.failure))
+            if lbc.deployment.key not in self._two_defaults:
+                failure = Failed(Error.INVALID_CLASS, "multiple default IngressClasses found", *self._one_default(lbc))
+                self._two_defaults[lbc.deployment.key] = ingress, failure
+            _, claim.failure = self._two_defaults[lbc.deployment.key]
         elif self._site.assumed and not _wants_an_alb(ingress):
             return Claim(None, f"its class, {name}, is taken to be another controller's")
         else:
             missing = f'IngressClass.networking.k8s.io "{name}" not found'
             fix = advice(f"Create the IngressClass {name}, or name another.")
-            claim.failure = _invalid(missing, self._use_a_class(ingress, name) if _wants_an_alb(ingress) else fix)
+            claim.failure = _invalid(
+                missing, self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [fix]
+            )
         return claim
 
-    def _use_a_class(self, ingress: Object, name: str, controller: str = a.LBC_INGRESS_CONTROLLER) -> Fix:
-        classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
-        usable = next((each.name for each in classes if self._keeps_the_scheme(each, ingress)), None)
-        if not usable and any(each.name == name for each in self._objects.seen(k.INGRESS_CLASS)):
-            return advice(f"Give it an IngressClass with the controller {controller} and the scheme that it needs.")
-        edits = [Edit(field(ingress, "ingressClassName"), usable or name)]
-        if a.INGRESS_CLASS in ingress.annotations:
-            edits.insert(0, Edit(annotation(ingress, a.INGRESS_CLASS), None))
-        if usable:
-            return Fix("class", f"Use the class {usable}.", tuple(edits))
-        fix = creating(f"Create the class {name}.", k.INGRESS_CLASS, name, {"controller": controller})
-        return fix._replace(edits=tuple(edit for edit in edits if edit.setting.value != edit.value))
+    def _exposure(self, ingress: Object, lbc: Lbc | None, ingress_class: Object | None = None) -> Exposure | None:
+        return self._prospects.exposure(Member(ingress, self._prospects.params_of(ingress_class)), lbc)
 
-    def _keeps_the_scheme(self, ingress_class: Object, ingress: Object) -> bool:
+    def _for_all(self, fix: Fix, class_name: str | None, params: Object | None, lbc: Lbc | None) -> list[Fix]:
+        """For a fix that gives these parameters to every Ingress that names the class, or with None, no class."""
+        for ingress in self._naming.get(class_name, ()):
+            if exposure := self._prospects.exposure(Member(ingress, params), lbc):
+                instead = advice(f"To keep {ingress} internal, {exposure.instead}.")
+                return [instead, exposing(fix, exposure.cause, str(ingress))]
+        return [fix]
+
+    @cached_property
+    def _naming(self) -> dict[str | None, list[Object]]:
+        """The Ingresses by the class that they name."""
+        found: dict[str | None, list[Object]] = {}
+        for each in self._objects.seen(k.INGRESS):
+            if a.INGRESS_CLASS not in each.annotations:
+                found.setdefault(each.get("spec", "ingressClassName") or None, []).append(each)
+        return found
+
+    def _one_default(self, lbc: Lbc) -> list[Fix]:
+        def keeping(kept: Object) -> list[Fix]:
+            extra = [annotation(each, a.DEFAULT_CLASS) for each in self._defaults if each is not kept]
+            fix = setting(f"Keep one default class, such as {kept.name}.", extra, None)
+            ours = kept.get("spec", "controller") == a.LBC_INGRESS_CONTROLLER
+            return self._for_all(fix, None, self._prospects.params_of(kept), lbc) if ours else [fix]
+
+        return min(map(keeping, self._defaults), key=lambda fixes: fixes[-1].exposes)
+
+    def _use_a_class(self, ingress: Object, name: str, lbc: Lbc | None) -> list[Fix]:
+        """One of that install's, or with None, of Auto Mode's."""
+        controller = a.LBC_INGRESS_CONTROLLER if lbc else a.AUTO_INGRESS_CONTROLLER
+        scheme = ingress.annotations.get(a.ALB_SCHEME, Scheme.INTERNAL)
+        classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
+        fitting = (each for each in classes if self._keeps_the_scheme(each, scheme))
+        usable = min(fitting, key=lambda each: bool(self._exposure(ingress, lbc, each)), default=None)
+        if not usable and self._prospects.named(k.INGRESS_CLASS, name):
+            return [advice(f"Give it an IngressClass with the controller {controller} that keeps it {scheme}.")]
+        # With the annotation gone and no class named yet, the default class would take it.
+        edits = [Edit(field(ingress, "ingressClassName"), usable.name if usable else name)]
+        if a.INGRESS_CLASS in ingress.annotations:
+            edits.append(Edit(annotation(ingress, a.INGRESS_CLASS), None))
+        if usable:
+            fix = Fix("class", f"Use the class {usable.name}.", tuple(edits))
+        else:
+            fix = creating(f"Create the class {name}.", k.INGRESS_CLASS, name, {"controller": controller})
+            fix = fix._replace(edits=tuple(edit for edit in edits if edit.setting.value != edit.value))
+        return guarded(fix, self._exposure(ingress, lbc, usable))
+
+    def _keeps_the_scheme(self, ingress_class: Object, scheme: str) -> bool:
         """A class's parameters beat the annotation, and could make an internal Ingress public."""
-        reference = ingress_class.get("spec", "parameters") or {}
-        kind = k.AUTO_PARAMS if reference.get("apiGroup") == k.AUTO_PARAMS.group else k.PARAMS
-        params = next((each for each in self._objects.seen(kind) if each.name == reference.get("name")), None)
-        if params is None:
-            return not reference
-        return params.get("spec", "scheme") in (None, ingress.annotations.get(a.ALB_SCHEME, Scheme.INTERNAL))
+        params = self._prospects.params_of(ingress_class)
+        return params.get("spec", "scheme") in (None, scheme) if params else not ingress_class.get("spec", "parameters")
 
     def _with_params(self, claim: Claim, ingress: Object, ingress_class: Object, kind: k.Kind) -> Taken:
         reference = ingress_class.get("spec", "parameters")
@@ -135,18 +171,25 @@ class Classes:
             return Taken(claim)
         name = reference.get("name", "")
         if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
-            wanted = {"apiGroup": kind.group, "kind": kind.name, "name": name}
+            params, wanted = (
+                self._prospects.named(kind, name),
+                {"apiGroup": kind.group, "kind": kind.name, "name": name},
+            )
+            cause = f"IngressClass {ingress_class.name} references unknown parameters"
             fix = setting("Refer to this controller's parameters.", [field(ingress_class, "parameters")], wanted)
-            claim.failure = _invalid(f"IngressClass {ingress_class.name} references unknown parameters", fix)
         elif (params := self._objects.find(kind, name)) is None:
+            cause = f'{kind.name}.{kind.group} "{name}" not found'
             fix = creating(f"Create the parameters that {ingress_class} names.", kind, name, {})
-            claim.failure = _invalid(f'{kind.name}.{kind.group} "{name}" not found', fix)
         elif (selector := params.get("spec", "namespaceSelector")) and not selects(
             selector, self._objects.namespace_labels(ingress.namespace)
         ):
-            claim.failure = _invalid(f"namespaceSelector of IngressClassParams {name} mismatch", self._label(ingress))
+            cause, fix = f"namespaceSelector of IngressClassParams {name} mismatch", self._label(ingress)
         else:
             return Taken(claim, params)
+        fixes = guarded(fix, self._prospects.exposure(Member(ingress, params), claim.lbc))
+        if fix.edits and not fixes[-1].exposes:  # The class is changed for its other Ingresses too.
+            fixes = self._for_all(fix, ingress_class.name, params, claim.lbc)
+        claim.failure = _invalid(cause, fixes)
         return Taken(claim)
 
     def _label(self, ingress: Object) -> Fix:
@@ -155,8 +198,8 @@ class Classes:
         return advice(f"Label the namespace {ingress.namespace} to meet that selector, or use another class.")
 
 
-def _invalid(cause: str, fix: Fix) -> Failed:
-    return Failed(Error.INVALID_CLASS, f"invalid ingress class: {cause}", fix)
+def _invalid(cause: str, fixes: list[Fix]) -> Failed:
+    return Failed(Error.INVALID_CLASS, f"invalid ingress class: {cause}", *fixes)
 
 
 def _wants_an_alb(ingress: Object) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from kubetag.controllers.discovery import model_of
 from kubetag.estate.model import Controller
@@ -22,8 +21,11 @@ from kubetag.kube.claim import (
     refuse_external_tags,
     scheme_of,
 )
-from kubetag.kube.edits import Setting, advice, annotation, field, setting
+from kubetag.kube.edits import Setting, advice, annotation, setting
+from kubetag.kube.exposure import guarded
 from kubetag.kube.ingress_classes import Classes, Taken
+from kubetag.kube.ingress_members import Member, Prospects
+from kubetag.kube.install import Lbc
 from kubetag.kube.objects import Object, Unknown
 from kubetag.kube.site import Site
 from kubetag.policy.in_cluster import Term
@@ -33,22 +35,12 @@ _MAX_NAME, _MAX_ORDER = 63, 1000
 _FINALIZER = "group.ingress.k8s.aws/"
 
 
-class Member(NamedTuple):
-    ingress: Object
-    params: Object | None
-
-    def setting(self, key: str, *path: str) -> Setting:
-        """The class's parameters beat the annotation."""
-        if self.params and self.params.get("spec", *path):
-            return field(self.params, *path)
-        return annotation(self.ingress, key)
-
-
 class Ingresses:
     """Sorts every Ingress into its group once, since any member can fail the rest."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._classes = site, Classes(site)
+        self._site, self._prospects = site, Prospects(site)
+        self._classes = Classes(site, self._prospects)
 
     def claim(self, ingress: Object) -> Claim:
         found = self._claims[ingress.path]
@@ -86,10 +78,25 @@ class Ingresses:
             return Taken(Claim(None, "it is being deleted"))
         claim, params = taken = self._classes.take(ingress)
         if claim.controller and not claim.failure:
-            at = Member(ingress, params).setting(a.GROUP, "group", "name")
+            member = Member(ingress, params)
+            at = member.group
             name = None if at.is_annotation and not model_of(claim.controller).takes_group_annotation else at.value
-            claim.stack, claim.failure = name or ingress.path, None if name is None else _name_failure(at)
+            claim.stack = name or ingress.path
+            claim.failure = None if name is None else self._name_failure(member, claim.lbc)
         return taken
+
+    def _name_failure(self, member: Member, lbc: Lbc | None) -> Failed | None:
+        at = member.group
+        if not _GROUP_NAME.fullmatch(at.value):
+            rule = "consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character"  # noqa: E501
+        elif len(at.value) > _MAX_NAME:
+            rule = f"be no more than {_MAX_NAME} characters"
+        else:
+            return None
+        valid = re.sub(r"[^a-z0-9.]+", "-", at.value.lower())[:_MAX_NAME].strip("-.")
+        fix = setting("Give the group a valid name.", [at], valid or None)
+        exposure = None if member.scheme.value else self._prospects.exposure(member, lbc, valid)
+        return Failed(Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", *guarded(fix, exposure))
 
     def _settle(self, claim: Claim, members: list[Member], broken: tuple[Object, Failed] | None) -> None:
         assert claim.controller
@@ -105,18 +112,6 @@ class Ingresses:
             _ask(self._site, claim, claim.controller, members)
         except Failed as failure:
             claim.failure = failure
-
-
-def _name_failure(at: Setting) -> Failed | None:
-    if not _GROUP_NAME.fullmatch(at.value):
-        rule = "consist of lower case alphanumeric characters, '-' or '.', and must start and end with an alphanumeric character"  # noqa: E501
-    elif len(at.value) > _MAX_NAME:
-        rule = f"be no more than {_MAX_NAME} characters"
-    else:
-        return None
-    valid = re.sub(r"[^a-z0-9.]+", "-", at.value.lower())[:_MAX_NAME].strip("-.")
-    fix = setting("Give the group a valid name.", [at], valid or None)
-    return Failed(Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", fix)
 
 
 def _order(ingress: Object) -> int:
@@ -213,9 +208,9 @@ def _note_what_is_ignored(claim: Claim, members: Sequence[Member]) -> None:
     for member in members:
         ingress, params = member
         beaten = {
-            a.ALB_SCHEME: member.setting(a.ALB_SCHEME, "scheme"),
+            a.ALB_SCHEME: member.scheme,
             a.ALB_IP_TYPE: member.setting(a.ALB_IP_TYPE, "ipAddressType"),
-            a.GROUP: member.setting(a.GROUP, "group", "name"),
+            a.GROUP: member.group,
             a.ALB_SUBNETS: _subnets_setting(member, claim.controller),
         }
         for key, winner in beaten.items():

@@ -14,6 +14,7 @@ from kubetag.kube.claim import (
     Failed,
     Request,
     default_scheme,
+    either_scheme,
     is_dualstack,
     refuse_external_tags,
     scheme_of,
@@ -21,6 +22,7 @@ from kubetag.kube.claim import (
     unwatched,
 )
 from kubetag.kube.edits import Edit, Fix, Setting, advice, annotation, editing, field, flag, setting
+from kubetag.kube.exposure import Exposure, by_default, guarded_claim, live_scheme
 from kubetag.kube.install import Lbc
 from kubetag.kube.objects import Object, selects
 from kubetag.kube.site import Site
@@ -35,7 +37,7 @@ _INSTALL = advice("Install the AWS Load Balancer Controller.")
 def service_claim(site: Site, service: Object) -> Claim:
     claim = _claim(site, service)
     if claim.controller is None:
-        return claim
+        return guarded_claim(claim, _exposure(site, service, claim))
     claim.stack = service.path
     claim.subnets_at = [annotation(service, a.SUBNETS)]
     claim.addresses_at = [annotation(service, key) for key in _ADDRESS_KEYS]
@@ -46,6 +48,18 @@ def service_claim(site: Site, service: Object) -> Claim:
     if foreign := [key for key in a.OF_INGRESSES if key in service.annotations]:
         claim.notes.append(f"{foreign[0]} is for Ingresses, and is ignored on a Service.")
     return claim
+
+
+def _exposure(site: Site, service: Object, claim: Claim) -> Exposure | None:
+    """With no scheme named, the LBC keeps that of a load balancer that it has made, or else takes its default."""
+    lbc = claim.taker
+    if lbc is None or service.annotations.keys() & {a.SCHEME, a.INTERNAL}:
+        return None
+    if live_scheme(site, lbc, "service.k8s.aws/stack", service.path):
+        return None
+    # A Service that has to be created again gets its scheme in the same manifest.
+    holder = next((edit.setting.holder for edit in claim.fixes[0].edits), service)
+    return by_default(lbc, [annotation(holder, a.SCHEME)])
 
 
 def _claim(site: Site, service: Object) -> Claim:
@@ -97,7 +111,7 @@ def _by_class(site: Site, service: Object, class_name: str, how: str) -> Claim:
     # The field is immutable, so there is no command to change it.
     edit = Edit(field(service._replace(applied=False), "loadBalancerClass"), _class_of(lbc))
     fix = Fix("class", "Create the Service with the controller's class; it cannot be changed in place.", (edit,))
-    return unclaimed(f"Its class is {class_name}, and the controller's is {_class_of(lbc)}.", fix)
+    return unclaimed(f"Its class is {class_name}, and the controller's is {_class_of(lbc)}.", fix, taker=lbc)
 
 
 def _by_annotation(site: Site, service: Object, balanced: bool) -> Claim:
@@ -105,16 +119,18 @@ def _by_annotation(site: Site, service: Object, balanced: bool) -> Claim:
     reason = f"{a.TYPE} is {asked}"
     if not site.installs:
         edits = [Edit(annotation(service, a.TYPE), "nlb")]
-        # The LBC would have made it internal, and the CCM makes it public unless told otherwise.
+        # The LBC would have made it internal. The CCM makes it public, unless told otherwise before it gets the type.
         said = service.annotations.get(a.SCHEME)
-        if said != Scheme.INTERNET_FACING and (said or a.INTERNAL not in service.annotations):
-            edits.append(Edit(annotation(service, a.INTERNAL), "true"))
+        if said != Scheme.INTERNET_FACING and (said or not service.annotations.get(a.INTERNAL)):
+            edits.insert(0, Edit(annotation(service, a.INTERNAL), "true"))
         fallback = editing("Or let the cloud controller manager make an NLB.", edits)
         claim = unclaimed(f"{reason}, and the cluster runs no AWS Load Balancer Controller.", _INSTALL, fallback)
     elif asked == "external" and service.annotations.get(a.TARGET_TYPE) not in ("ip", "instance"):
         meant = "ip" if service.annotations.get(a.TARGET_TYPE, "").strip().lower() == "ip" else "instance"
         fix = setting("Name the target type: instance or ip.", [annotation(service, a.TARGET_TYPE)], meant)
-        claim = unclaimed(f"{reason}, and the controller takes that only with a target type.", fix)
+        then = _among(site.installs, service, reason)
+        reason = f"{reason}, and the controller takes that only with a target type."
+        claim = unclaimed(reason, fix, taker=then.lbc or then.taker)
     else:
         claim = _among(site.installs, service, reason)
     # A chart may put the annotations on all its Services. Only one of type LoadBalancer waits for an address.
@@ -129,7 +145,7 @@ def _among(installs: list[Lbc], service: Object, reason: str) -> Claim:
             refusals.append(unwatched(lbc))
         elif not lbc.gate("EnableServiceController", True):
             fix = flag(lbc, "--feature-gates=EnableServiceController=true")
-            refusals.append(unclaimed("The controller's handling of Services is switched off.", fix))
+            refusals.append(unclaimed("The controller's handling of Services is switched off.", fix, taker=lbc))
         elif only_balanced and service.get("spec", "type") != "LoadBalancer":
             return Claim(None, "the controller takes only Services of type LoadBalancer")
         else:
@@ -172,10 +188,11 @@ def _lbc_scheme(service: Object, claim: Claim) -> Scheme | None:
         return chosen
     claim.scheme_at = [internal]
     if internal.value not in a.GO_BOOLEANS:
-        meant = Scheme.INTERNAL if internal.value.lower() not in ("", "no", "false") else Scheme.INTERNET_FACING
+        meant = Scheme.INTERNAL if internal.value.lower() not in ("no", "false") else Scheme.INTERNET_FACING
         fix = editing(f"Say {meant} in the way that this controller reads.", [Edit(scheme, str(meant))])
         cause = f'strconv.ParseBool: parsing "{internal.value}": invalid syntax'
-        raise Failed(Error.BAD_SCHEME, f"failed to parse bool annotation, {a.INTERNAL}: {internal.value}: {cause}", fix)
+        message = f"failed to parse bool annotation, {a.INTERNAL}: {internal.value}: {cause}"
+        raise Failed(Error.BAD_SCHEME, message, *([fix] if internal.value else either_scheme([scheme])))
     return Scheme.INTERNAL if a.GO_BOOLEANS[internal.value] else Scheme.INTERNET_FACING
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from kubetag.controllers.effect import between, exposed_clusters
 from kubetag.controllers.placement import Question
+from kubetag.estate.model import Scheme
 from kubetag.findings import Change
 from kubetag.gate.admit import Gate
 from kubetag.inquiry.remedy import Remedy, remedy
@@ -26,6 +28,8 @@ class TagFixes:
         if question not in self._remedies:
             found = remedy(self._site.vpc, self._site.policy, [question], self._gate)
             fix = self._fix(" ".join(["Change these tags.", *found.notes]), found)
+            if fix and question.scheme is Scheme.INTERNAL:  # The notes say so.
+                fix = fix._replace(exposes=self._mends_public_ones(found.changes))
             self._remedies[question] = fix or advice(" ".join(map(str, found.obstacles.values())))
         return self._remedies[question]
 
@@ -37,6 +41,10 @@ class TagFixes:
             fix = self._fix(summary, Remedy(admission.calls, [], {}, []))
             self._admitted[key] = None if admission.refusals else fix
         return self._admitted[key]
+
+    def _mends_public_ones(self, changes: list[Change]) -> bool:
+        simulation = self._gate.simulation
+        return bool(exposed_clusters(between(simulation.placements, simulation.after(changes).placements)))
 
     def _fix(self, summary: str, found: Remedy) -> Fix | None:
         commands = tuple(found.commands(self._site.vpc.around.region))
