@@ -43,7 +43,7 @@ def pasted(fix, objects, net):
 def assert_safest_first(fixes):
     assert [fix.exposes for fix in fixes] == [False, True]
     assert "internal" in fixes[0].summary and "exposes" not in fixes[0].summary
-    assert fixes[1].summary.startswith("This exposes")
+    assert "This exposes" in fixes[1].summary
 
 
 def miswired(name="alb"):
@@ -216,7 +216,7 @@ def test_the_scheme_is_set_before_the_tag_that_lets_the_controller_act(answer):
 def test_the_text_and_the_json_say_which_fix_exposes_it(run):
     given = {"objects": [service(), lbc("2.7.1")], "net": without_internal_roles()}
     out = " ".join(run("why", **given).out.split())
-    order = ["Fix: It names no scheme", INTERNAL_ELB + ",Value=1", "only if it may be public: This exposes it"]
+    order = ["Fix: It names no scheme", INTERNAL_ELB + ",Value=1", "Or, if it may be public", "This exposes it"]
     places = [out.index(each) for each in (*order, f"{S}scheme={FACING}")]
     assert places == sorted(places)
     (workload,) = run("why", "-o", "json", **given).json["workloads"]

@@ -35,7 +35,7 @@ _TALLIED = {
     Verdict.REPORTED: "reported failing",
     Verdict.IGNORED: "not for an AWS controller",
 }
-_EXPOSING = "Or, only if it may be public"
+_EXPOSING = "Or, if it may be public"
 _LABEL_STYLES = {"Fix": "bold", _EXPOSING: "bold yellow"}
 _MOST_NAMED = 20
 _CHECKED = (

@@ -140,7 +140,7 @@ def advice(summary: str) -> Fix:
 
 def exposing(fix: Fix, cause: str = "", what: str = "it") -> Fix:
     warning = f"This exposes {what} to the internet" + (f", as {cause}." if cause else ".")
-    return fix._replace(summary=f"{warning} {fix.summary}", exposes=True)
+    return fix._replace(summary=f"{fix.summary} {warning}", exposes=True)
 
 
 def safest_first(fixes: Iterable[Fix]) -> list[Fix]:
