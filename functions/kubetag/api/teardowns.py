@@ -1,19 +1,25 @@
 """Previews what deleting a cluster would take with it."""
 
-from collections.abc import Collection
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from kubetag.api.scope import Reading, Survey
-from kubetag.aws.deletable import read_deletable
+from kubetag.aws.deletable import read_deletable, read_targets
 from kubetag.errors import BadInput
-from kubetag.estate.model import DELETABLE
+from kubetag.estate.model import DELETABLE, Region, Source
 from kubetag.estate.parse import failures
+from kubetag.estate.shapes import Raw
 from kubetag.inquiry.deletions import Tool
 from kubetag.inquiry.lookup import unknown_cluster
+from kubetag.inquiry.neighbours import Neighbours, contested
 from kubetag.inquiry.teardown import Teardown, cluster_names, homes, preview
-from kubetag.inquiry.teardown_things import Thing, inventory
+from kubetag.inquiry.teardown_things import inventory
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE, unread
 from kubetag.wording import listing
+
+T = TypeVar("T")
+_ON_DEMAND = frozenset({Source.TARGET_GROUPS, Source.TARGETS})
+"""Their failure is an error only where the answer depends on them."""
 
 
 class Teardowns(NamedTuple):
@@ -25,7 +31,9 @@ class Teardowns(NamedTuple):
     def status(self) -> int:
         if self.errors:
             return INCOMPLETE
-        return FINDINGS if any(each.victims for each in self.previews) else CLEAN
+        if any(each.victims for each in self.previews):
+            return FINDINGS
+        return INCOMPLETE if any(each.unknown for each in self.previews) else CLEAN
 
     def to_json(self) -> dict[str, Any]:
         return {"teardowns": [each.to_json() for each in self.previews], "errors": self.errors}
@@ -36,40 +44,51 @@ def teardown(survey: Survey, cluster: str, tool: str | None = None) -> Teardowns
     if tool is not None and tool.lower() not in list(Tool):
         raise BadInput(f"{tool!r} is not a teardown tool; they are {listing(Tool)}")
     survey = with_deletable(survey, [cluster])
-    places = [(reading.region.around, _things(reading)) for reading in survey.readings]
+    places = [(reading, _parsed(inventory, reading)) for reading in survey.readings]
     chosen = Tool(tool.lower()) if tool else None
-    previews = [preview(around, found, cluster, chosen) for around, found in places if cluster in cluster_names(found)]
+    previews, errors = [], survey.problems()
+    for reading, found in places:
+        if cluster in cluster_names(found):
+            previews.append(preview(reading.region.around, found, _parsed(Neighbours, reading), cluster, chosen))
+            errors += _failed(reading, _ON_DEMAND & {each for doubt in previews[-1].unknown for each in doubt.unread})
     if not previews:
         known = [name for _, found in places for name in cluster_names(found)]
-        error = unknown_cluster(cluster, known, [f"{around.account} {around.region}" for around, _ in places])
-        raise BadInput(" ".join([str(error), *(f"Also, {problem}." for problem in survey.problems())]))
-    return Teardowns(previews, survey.problems())
+        error = unknown_cluster(
+            cluster, known, [f"{each.around.account} {each.around.region}" for each in survey.regions]
+        )
+        raise BadInput(" ".join([str(error), *(f"Also, {problem}." for problem in errors)]))
+    return Teardowns(previews, errors)
 
 
 def with_deletable(survey: Survey, clusters: Collection[str] | None = None) -> Survey:
     """Adds what only a teardown looks at, for these clusters or all that are named, or the errors in reading it."""
     readings = [_read_more(survey, each, clusters) for each in survey.readings] if survey.live else survey.readings
-    failed = [
-        f"{unread(region.around, source)}: {why}"
-        for region, snapshot in readings
-        for source, why in failures(snapshot).items()
-        if source in DELETABLE
-    ]
+    failed = [error for reading in readings for error in _failed(reading, DELETABLE - _ON_DEMAND)]
     return survey._replace(readings=readings, errors=[*survey.errors, *failed])
 
 
+def _failed(reading: Reading, sources: Collection[Source]) -> Iterator[str]:
+    for source, why in failures(reading.snapshot).items():
+        if source in sources:
+            yield f"{unread(reading.region.around, source)}: {why}"
+
+
 def _read_more(survey: Survey, reading: Reading, clusters: Collection[str] | None) -> Reading:
-    around, snapshot, found = reading.region.around, dict(reading.snapshot), _things(reading)
+    region, snapshot, found = reading.region, dict(reading.snapshot), _parsed(inventory, reading)
+    aws = survey.scope.reach(region.around.account, region.around.region)
     names = cluster_names(found) if clusters is None else set(clusters)
-    read_deletable(survey.scope.reach(around.account, around.region), snapshot, names, homes(found, names))
-    around = around._replace(absent=around.absent - snapshot.keys())
-    return Reading(reading.region._replace(around=around), snapshot)
+    read_deletable(aws, snapshot, names, homes(found, names))
+    if vpcs := contested(inventory(region, snapshot), names):
+        read_targets(aws, snapshot, vpcs)
+    around = region.around._replace(absent=region.around.absent - snapshot.keys())
+    return Reading(region._replace(around=around), snapshot)
 
 
-def _things(reading: Reading) -> list[Thing]:
+def _parsed(parse: Callable[[Region, Raw], T], reading: Reading) -> T:
     try:
-        return inventory(reading.region, reading.snapshot)
+        return parse(*reading)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
+        keys = listing(sorted(DELETABLE))
         raise BadInput(
-            f"an item of ResourceTagMappingList or NetworkInterfaces is not in the shape of AWS's response: {error!r}"
+            f"an item of {keys}, or one that they refer to, is not in the shape of AWS's response: {error!r}"
         ) from None

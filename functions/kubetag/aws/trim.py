@@ -88,7 +88,9 @@ def classic_balancer(raw: Raw) -> Item:
 
 
 def scaling_group(raw: Raw) -> Item:
-    item = fields(raw, "AutoScalingGroupName", "VPCZoneIdentifier", "DesiredCapacity")
+    item = fields(
+        raw, "AutoScalingGroupName", "VPCZoneIdentifier", "DesiredCapacity", "LoadBalancerNames", "TargetGroupARNs"
+    )
     item["Tags"] = [fields(tag, "Key", "Value", "PropagateAtLaunch") for tag in raw.get("Tags", ())]
     if "Instances" in raw:
         item["Instances"] = [fields(each, "InstanceId") for each in raw["Instances"]]
@@ -97,6 +99,9 @@ def scaling_group(raw: Raw) -> Item:
 
 def interface(raw: Raw) -> Item:
     item = fields(raw, "NetworkInterfaceId", "VpcId", "SubnetId", "Status", "Description", "InterfaceType", "TagSet")
+    item |= fields(raw, "Groups", "PrivateIpAddress", "Ipv4Prefixes", "Ipv6Addresses", "Ipv6Prefixes")
+    if "PrivateIpAddresses" in raw:
+        item["PrivateIpAddresses"] = [fields(each, "PrivateIpAddress") for each in raw["PrivateIpAddresses"]]
     if "Attachment" in raw:
         item["Attachment"] = fields(raw["Attachment"], "InstanceId")
     return item

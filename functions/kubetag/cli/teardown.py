@@ -10,12 +10,18 @@ from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json, say
 from kubetag.controllers.folding import folded
+from kubetag.estate.model import Source
 from kubetag.inquiry.deletions import Tool
+from kubetag.inquiry.neighbours import Doubt
 from kubetag.inquiry.teardown import TITLES, Item, Teardown
 from kubetag.policy.load import load_policy
-from kubetag.wording import count, listing
+from kubetag.wording import count, listing, short_id
 
 _MOST_OF_A_TYPE = 8
+_NOT_READ = {
+    Source.CLASSIC: "the Instances of LoadBalancerDescriptions",
+    Source.INTERFACES: "the addresses of NetworkInterfaces",
+}
 
 
 def teardown(
@@ -53,23 +59,36 @@ def _show(preview: Teardown) -> None:
     shared = [item for item in preview.deleted if item.used_by]
     blocking = {item.resource for item in preview.blocks_vpc}
     left = [item._replace(used_by=[], also_tagged_for=[]) for item in preview.left if item.resource not in blocking]
-    _show_items("Would be deleted, though other clusters use them", "bold red", shared)
+    _show_items("Would be deleted, though other clusters use them", "bold red", shared, most=len(shared))
     _show_items("Would be deleted", "bold", [item for item in preview.deleted if not item.used_by])
     _show_items("Would be left, and block deleting the VPC", "bold yellow", preview.blocks_vpc)
     _show_items("Would be left behind", "bold", left)
+    _show_doubts(preview.unknown)
     say()
-    harm = (
-        f"{listing(preview.victims)} would lose {len(shared)} of them"
-        if shared
-        else "no other cluster is seen to lose any"
-    )
+    harm = "no other cluster is seen to lose any"
+    if shared:
+        harm = f"{listing(preview.victims)} would lose {len(shared)} of them"
+    elif preview.unknown:
+        harm = "whether another cluster would lose any is not known"
     total = f"{count(len(preview.deleted), 'resource')} would be deleted and {len(left) + len(blocking)} left; {harm}."
-    say((total, "bold red" if shared else "bold"))
+    say((total, "bold red" if shared else "bold yellow" if preview.unknown else "bold"))
     say((f"Not looked at: {listing(preview.not_looked_at, 30)}.", "dim"))
     say()
 
 
-def _show_items(title: str, style: str, items: list[Item]) -> None:
+def _show_doubts(doubts: list[Doubt]) -> None:
+    if not doubts:
+        return
+    say()
+    say((f"May go with it, and may serve another cluster ({len(doubts)})", "bold yellow"), indent=1)
+    for group in folded(doubts, lambda doubt: tuple(doubt.unread)):
+        say((f"not read: {listing(_NOT_READ.get(each, each) for each in group[0].unread)}:", "dim"), indent=3)
+        for thing, clusters, _ in group:
+            what = f"the load balancers of {thing.id}" if thing.kind == "VPC" else f"{thing.kind}  {short_id(thing.id)}"
+            say(what, (f"  may serve {listing(clusters)}", "yellow"), indent=5)
+
+
+def _show_items(title: str, style: str, items: list[Item], most: int = _MOST_OF_A_TYPE) -> None:
     """Many resources go for one reason, so it is given once. Hundreds of one type become a count."""
     if not items:
         return
@@ -79,10 +98,10 @@ def _show_items(title: str, style: str, items: list[Item]) -> None:
     for group in folded(items, lambda item: item.reason):
         say((f"{group[0].reason}:", "dim"), indent=3)
         for same in folded(group, lambda item: item.type):
-            for item in same[:_MOST_OF_A_TYPE]:
+            for item in same[:most]:
                 where = f" in {item.vpc}" if several and item.vpc not in (None, item.resource) else ""
                 users = f"  used by {listing(item.used_by)}" if item.used_by else ""
                 tagged = f"  also tagged for {listing(item.also_tagged_for)}" if item.also_tagged_for else ""
                 say(f"{item.type:{width}}  {item.label}{where}", (users, style), (tagged, "yellow"), indent=5)
-            if more := len(same[_MOST_OF_A_TYPE:]):
+            if more := len(same[most:]):
                 say((f"{'':{width}}  and {more:,} more; --format json lists them", "dim"), indent=5)

@@ -35,9 +35,9 @@ def behind(vpc: Vpc, subnet_ids: Collection[str]) -> list[RouteTable | Part]:
     return [*(table for table in vpc.tables if table.id in tables), *parts]
 
 
-def used_by(vpc: Vpc, cluster: Cluster) -> set[str]:
+def used_by(vpc: Vpc, cluster: Cluster, further_subnets: Collection[str] = ()) -> set[str]:
     """The id of every network resource whose deletion would hurt the cluster."""
-    subnets = subnets_of(vpc, cluster) | cluster.control_subnets | cluster.group_subnets
+    subnets = {*subnets_of(vpc, cluster), *cluster.control_subnets, *cluster.group_subnets, *further_subnets}
     subnets |= {each for balancer in vpc.balancers if balancer.cluster == cluster.name for each in balancer.subnets}
     carriers = behind(vpc, subnets)
     nat_homes = {

@@ -6,8 +6,25 @@ from enum import StrEnum
 from kubetag import tags as t
 from kubetag.estate.claims import claimants, kops_overlooks
 from kubetag.estate.model import Owner
-from kubetag.estate.owners import OPENSHIFT_ID, STACK_NAME, balancer_owner, capa_owners, eksctl_owner, member_of
-from kubetag.inquiry.teardown_things import BALANCERS, ENDPOINT, INTERFACE, MEMBERS, SCALING_GROUP, Thing
+from kubetag.estate.owners import (
+    EKSCTL_CLUSTER,
+    OPENSHIFT_ID,
+    STACK_NAME,
+    balancer_owner,
+    capa_owners,
+    eksctl_owner,
+    member_of,
+)
+from kubetag.inquiry.teardown_things import (
+    BALANCERS,
+    CONTROL_PLANE_INTERFACE,
+    ENDPOINT,
+    INTERFACE,
+    MEMBERS,
+    SCALING_GROUP,
+    TARGET_GROUP,
+    Thing,
+)
 
 
 class Tool(StrEnum):
@@ -21,6 +38,8 @@ class Tool(StrEnum):
 Doomed = Iterator[tuple[Thing, str]]
 """Resources that would be deleted, each with the reason. The first reason given for one is the one shown."""
 
+_CONTROLLERS = (Owner.LBC, Owner.ALB_INGRESS, Owner.CCM, Owner.AUTO_MODE)
+_MADE_FOR = ("security group", TARGET_GROUP)
 _NETWORK = ("VPC", "subnet", "route table", "internet gateway", "NAT gateway", "address", "DHCP options", ENDPOINT)
 
 
@@ -35,7 +54,7 @@ def _kops(region: Sequence[Thing], name: str) -> Doomed:
     network = []
     for thing in region:
         value, marked = thing.tags.get(key), thing.tags.get(t.LEGACY) == name
-        if thing.balancer or thing.kind in (*MEMBERS, "target group"):
+        if thing.balancer or thing.kind in (*MEMBERS, TARGET_GROUP):
             if marked and (thing.kind != "instance" or not homes or thing.vpc_id in homes):
                 yield thing, f"{legacy}, and shared does not protect it" if value == t.SHARED else legacy
         elif thing.kind in ("launch template", "SQS queue", "EventBridge rule"):
@@ -105,7 +124,7 @@ def _capa(region: Sequence[Thing], name: str) -> Doomed:
     for thing in region:
         collected = (
             thing.kind == BALANCERS["classic"]
-            or ((thing.balancer or thing.kind == "target group") and t.SERVICE_NAME in thing.tags)
+            or ((thing.balancer or thing.kind == TARGET_GROUP) and t.SERVICE_NAME in thing.tags)
             or (thing.kind == "security group" and "aws:eks:cluster-name" not in thing.tags)
         )
         if name in capa_owners(thing.tags):
@@ -133,7 +152,7 @@ def _eks(region: Sequence[Thing], name: str) -> Doomed:
             yield thing, f"eksctl deletes its stack {thing.tags[STACK_NAME]}"
         elif thing.kind == "security group" and thing.tags.get("aws:eks:cluster-name") == name:
             yield thing, "EKS deletes the cluster's security group"
-        elif thing.description == f"Amazon EKS {name}":
+        elif thing.description == CONTROL_PLANE_INTERFACE + name:
             yield thing, "EKS deletes the control plane's interfaces"
         elif "eks:nodegroup-name" in thing.tags and thing.kind in MEMBERS and name in member_of(thing.tags):
             yield thing, "it goes with its managed node group"
@@ -154,6 +173,33 @@ DELETES: dict[Tool, Callable[[Sequence[Thing], str], Doomed]] = {
     Tool.GARDENER: _gardener,
     Tool.EKS: _eks,
 }
+
+
+def with_services(region: Sequence[Thing], name: str, tags_read: bool) -> list[Thing]:
+    """What the cluster's controllers delete when its Services, Ingresses and Gateways are deleted."""
+    owners = {thing.id: balancer_owner(thing.tags) for thing in region if thing.balancer or thing.kind in _MADE_FOR}
+    made = {each for each, (owner, cluster) in owners.items() if owner in _CONTROLLERS and cluster == name}
+    balancers = (each for home in region if home.kind == "VPC" and home.vpc for each in home.vpc.balancers)
+    ccms = [each for each in balancers if each.id in made and each.owner is Owner.CCM]
+    on_classic = {group for each in ccms if each.kind == "classic" for group in each.security_groups}
+    on_any = {group for each in ccms for group in each.security_groups}
+
+    def goes(thing: Thing) -> bool:
+        if thing.kind == TARGET_GROUP:
+            # The CCM takes every target group of its NLB. With no tags read, so may the LBC.
+            takers = {each.id for each in ccms} if thing.tags or tags_read else made
+            return not takers.isdisjoint(thing.fronts)
+        value = thing.tags.get(t.cluster_key(name))
+        owned = value == t.OWNED or thing.tags.get(t.LEGACY) == name
+        return (thing.id in on_classic and value is not None) or (thing.id in on_any and owned)
+
+    return [thing for thing in region if thing.id in made or goes(thing)]
+
+
+def made_by_eksctl(region: Sequence[Thing], name: str) -> bool:
+    clusters = (cluster for each in region if each.residents and each.vpc for cluster in each.vpc.clusters)
+    tagged = any(cluster.name == name and EKSCTL_CLUSTER in cluster.tags for cluster in clusters)
+    return tagged or any(eksctl_owner(thing.tags) == name for thing in region)
 
 
 def why_left(thing: Thing, name: str, tool: Tool | None) -> str:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from kubetag import tags as t
 from kubetag.controllers.usage import used_by
 from kubetag.estate.distributions import DISTRIBUTIONS, is_shoot
-from kubetag.estate.model import Source, Surroundings, Vpc
-from kubetag.estate.owners import balancer_owner, member_of, traced_names
-from kubetag.inquiry.deletions import DELETES, Tool, kops_vpcs, why_left
+from kubetag.estate.model import Source, Surroundings
+from kubetag.estate.owners import balancer_owner, member_of
+from kubetag.inquiry.deletions import DELETES, Tool, kops_vpcs, made_by_eksctl, why_left, with_services
+from kubetag.inquiry.neighbours import Doubt, Neighbours
 from kubetag.inquiry.teardown_things import ENDPOINT, INTERFACE, MEMBERS, Thing
 from kubetag.wording import count, listing, short_id
 
@@ -23,7 +24,8 @@ TITLES = {
 }
 
 _TOOL_OF_KIND = {str(tool): tool for tool in Tool} | {"rosa": Tool.OPENSHIFT}
-_CNI_CLUSTER = "cluster.k8s.amazonaws.com/name"
+_BY_EKSCTL = "eksctl first deletes the Service or Ingress that it was made for; the EKS API leaves it"
+_WITH_SERVICES = "it goes when the Service or Ingress that it was made for is deleted"
 _HOLDS_DATA = ("volume", "snapshot", "image", "S3 bucket", "EFS file system")
 _HOLDS_VPC = (
     "subnet",
@@ -51,6 +53,7 @@ _READ = {
     Source.ADDRESSES: "addresses",
     Source.DHCP_OPTIONS: "DHCP options",
     Source.INTERFACES: "network interfaces",
+    Source.TARGETS: "the targets of ALBs and NLBs",
 }
 _BY_TAGGING_API = ("volumes", "snapshots", "target groups", "launch templates", "S3", "anything else outside a VPC")
 _NEVER_READ = ("peerings", "untagged VPN gateways and gateway endpoints", "IAM", "Route 53")
@@ -92,6 +95,7 @@ class Teardown(NamedTuple):
     blocks_vpc: list[Item]
     """What stays in a VPC that the tool deletes; and in one that it keeps, what the cluster made and leaves."""
     notes: list[str]
+    unknown: list[Doubt]
 
     @property
     def not_looked_at(self) -> list[str]:
@@ -113,22 +117,25 @@ class Teardown(NamedTuple):
             "left": [item.to_json() for item in self.left],
             "blocks_vpc": [item.to_json() for item in self.blocks_vpc],
             "notes": self.notes,
+            "unknown": [doubt.to_json() for doubt in self.unknown],
             "not_looked_at": self.not_looked_at,
         }
 
 
 def cluster_names(region: Iterable[Thing]) -> set[str]:
-    return {name for thing in region for name in _named(thing) | _residents(thing)}
+    return {name for thing in region for name in thing.clusters}
 
 
 def homes(region: Iterable[Thing], names: set[str]) -> set[str]:
     """The VPCs that hold anything of these clusters."""
-    return {each.vpc.id for each in region if each.vpc and not names.isdisjoint(_named(each) | _residents(each))}
+    return {each.vpc.id for each in region if each.vpc and not names.isdisjoint(each.clusters)}
 
 
-def preview(around: Surroundings, region: list[Thing], name: str, tool: Tool | None) -> Teardown:
+def preview(
+    around: Surroundings, region: list[Thing], neighbours: Neighbours, name: str, tool: Tool | None
+) -> Teardown:
     """With no tool given, the cluster's kind decides. If that is unknown too, it is the worst that any would do."""
-    vpcs = [thing.vpc for thing in region if thing.vpc and name in _residents(thing)]
+    vpcs = [thing.vpc for thing in region if thing.vpc and name in thing.residents]
     clusters = [(vpc, cluster) for vpc in vpcs for cluster in vpc.clusters if cluster.name == name]
     kinds = sorted({cluster.kind for _, cluster in clusters})
     known = (_TOOL_OF_KIND[kind] for kind in kinds if kind in _TOOL_OF_KIND)
@@ -138,55 +145,37 @@ def preview(around: Surroundings, region: list[Thing], name: str, tool: Tool | N
         for thing, reason in DELETES[each](region, name):
             reasons.setdefault(thing.id, reason if tool else f"{each}: {reason}")
     own = {used for vpc, cluster in clusters for used in used_by(vpc, cluster)}
-    left = {
-        thing.id: why_left(thing, name, tool)
-        for thing in region
-        if thing.id not in reasons and (thing.id in own or name in _named(thing))
-    }
+    its = [thing for thing in region if thing.id in reasons or thing.id in own or name in thing.named]
+    users = neighbours.users({thing.vpc.id: thing.vpc for thing in its if thing.vpc}.values())
+    served = with_services(region, name, Source.TAGGED not in around.unread)
+    by_eksctl = tool is Tool.EKS and any(each.balancer for each in served) and made_by_eksctl(region, name)
+    # With other tools it is the user who deletes the Services, or not. Where that would hurt, the worst is assumed.
+    for thing in (each for each in served if by_eksctl or users[each.id] - {name}):
+        reasons.setdefault(thing.id, _BY_EKSCTL if by_eksctl else _WITH_SERVICES)
+    left = {thing.id: why_left(thing, name, tool) for thing in its if thing.id not in reasons}
     blocking = {
         thing.id: left.get(thing.id, "no tag shows it to be the cluster's")
         for thing in region
-        if thing.id not in reasons and _blocks_vpc(thing, name, tool, vpc_goes=thing.vpc_id in reasons)
+        if thing.id not in reasons and _blocks_vpc(thing, name, vpc_goes=thing.vpc_id in reasons)
     }
-    touched = {thing.vpc.id: thing.vpc for thing in region if thing.vpc and (thing.id in reasons or thing.id in left)}
-    users = _users(touched.values())
     deleted, kept, blocks = (_items(region, fates, name, users) for fates in (reasons, left, blocking))
     notes = [*_tool_notes(region, name, tool, kinds), *_loss_notes(deleted, blocks)]
-    return Teardown(name, around, tool, deleted, kept, blocks, notes)
+    going, at_home = reasons.keys() | {each.id for each in served}, homes(region, {name})
+    unknown = neighbours.doubts(
+        (each for each in region if each.id in going), [each for each in region if each.id in at_home], name, users
+    )
+    return Teardown(name, around, tool, deleted, kept, blocks, notes, unknown)
 
 
-def _blocks_vpc(thing: Thing, name: str, tool: Tool | None, vpc_goes: bool) -> bool:
+def _blocks_vpc(thing: Thing, name: str, vpc_goes: bool) -> bool:
     if thing.vpc is None or thing.built_in or not (thing.balancer or thing.kind in _HOLDS_VPC):
         return False
-    owner, cluster = balancer_owner(thing.tags)
     if vpc_goes:
-        # Only eksctl deletes a VPC for EKS, and it first deletes the Services and Ingresses.
-        return not (tool is Tool.EKS and thing.balancer and cluster == name)
+        return True
+    owner, cluster = balancer_owner(thing.tags)
     if thing.balancer or thing.kind == "security group":
         return owner is not None and cluster == name
-    return thing.kind in ("instance", INTERFACE) and name in _named(thing)
-
-
-def _residents(thing: Thing) -> set[str]:
-    return {cluster.name for cluster in thing.vpc.clusters} if thing.vpc and thing.kind == "VPC" else set()
-
-
-def _named(thing: Thing) -> set[str]:
-    return traced_names(thing.tags) | set(filter(None, [balancer_owner(thing.tags)[1], thing.tags.get(_CNI_CLUSTER)]))
-
-
-def _users(vpcs: Iterable[Vpc]) -> dict[str, set[str]]:
-    """The live or declared clusters that need each resource."""
-    users: dict[str, set[str]] = {}
-    for vpc in vpcs:
-        for cluster in vpc.clusters:
-            balancers = [each for each in vpc.balancers if each.cluster == cluster.name]
-            groups = {group for node in cluster.nodes for interface in node.interfaces for group in interface}
-            groups |= {group for each in balancers for group in each.security_groups}
-            made = {each.id for each in balancers} | {node.id for node in cluster.nodes}
-            for used in used_by(vpc, cluster) | groups | made:
-                users.setdefault(used, set()).add(cluster.name)
-    return users
+    return thing.kind in ("instance", INTERFACE) and name in thing.named
 
 
 def _items(region: list[Thing], reasons: dict[str, str], name: str, users: dict[str, set[str]]) -> list[Item]:

@@ -6,11 +6,17 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.estate.model import Region, Source, Vpc
+from kubetag.estate.owners import balancer_owner, traced_names
 from kubetag.estate.shapes import Raw, associations, tags_of
 
 BALANCERS = {"classic": "Classic load balancer", "alb": "ALB", "nlb": "NLB", "gateway": "gateway load balancer"}
 SCALING_GROUP, INTERFACE, ENDPOINT = "Auto Scaling group", "network interface", "VPC endpoint"
+TARGET_GROUP = "target group"
 MEMBERS = ("instance", SCALING_GROUP)
+V2_BALANCERS = tuple(words for kind, words in BALANCERS.items() if kind != "classic")
+CNI_CLUSTER = "cluster.k8s.amazonaws.com/name"
+CONTROL_PLANE_INTERFACE = "Amazon EKS "
+"""With the cluster's name, the description of its interfaces."""
 
 _TYPES = {
     "ec2:dhcp-options": "DHCP options",
@@ -19,7 +25,7 @@ _TYPES = {
     "ec2:vpc-endpoint": ENDPOINT,
     "elasticfilesystem:file-system": "EFS file system",
     "elasticloadbalancing:loadbalancer": "load balancer",
-    "elasticloadbalancing:targetgroup": "target group",
+    "elasticloadbalancing:targetgroup": TARGET_GROUP,
     "events:rule": "EventBridge rule",
     "route53:hostedzone": "hosted zone",
     "s3:": "S3 bucket",
@@ -45,6 +51,8 @@ class Thing(NamedTuple):
     built_in: bool = False
     """A VPC's default security group and main route table go with the VPC."""
     description: str = ""
+    fronts: tuple[str, ...] = ()
+    """The load balancers that forward to a target group."""
 
     @property
     def balancer(self) -> bool:
@@ -54,21 +62,39 @@ class Thing(NamedTuple):
     def vpc_id(self) -> str | None:
         return self.vpc.id if self.vpc else None
 
+    @property
+    def named(self) -> set[str]:
+        """The clusters that its tags name."""
+        return traced_names(self.tags) | set(filter(None, [balancer_owner(self.tags)[1], self.tags.get(CNI_CLUSTER)]))
+
+    @property
+    def residents(self) -> set[str]:
+        """If it is a VPC, its clusters."""
+        return {cluster.name for cluster in self.vpc.clusters} if self.vpc and self.kind == "VPC" else set()
+
+    @property
+    def clusters(self) -> set[str]:
+        return self.named | self.residents
+
+
+def items(snapshot: Raw, source: Source) -> list[Raw]:
+    return snapshot.get(source) or []
+
 
 def inventory(region: Region, snapshot: Raw) -> list[Thing]:
     """Tools search the whole region, so this is not limited to the cluster's VPC."""
     main = {
         raw["RouteTableId"]
-        for raw in snapshot.get(Source.ROUTE_TABLES) or ()
+        for raw in items(snapshot, Source.ROUTE_TABLES)
         if any(each.get("Main") for each in associations(raw))
     }
     found = [thing for vpc in region.vpcs for thing in _of_vpc(vpc, main)]
-    interfaces = snapshot.get(Source.INTERFACES) or []
-    tagged = {thing.id: thing for raw in snapshot.get(Source.TAGGED) or () for thing in _tagged(raw)}
+    interfaces = items(snapshot, Source.INTERFACES)
+    tagged = {thing.id: thing for raw in items(snapshot, Source.TAGGED) for thing in _tagged(raw)}
     vpcs = {vpc.id: vpc for vpc in region.vpcs}
-    holders = (thing for raw in interfaces for thing in _holder(raw, vpcs.get(raw.get("VpcId"))))
+    holders = (thing for raw in interfaces for thing in _holder(raw, vpcs.get(raw.get("VpcId", ""))))
     seen = {thing.id for thing in found}
-    for thing in holders:
+    for thing in (*holders, *_target_groups(snapshot, vpcs)):
         if thing.id not in seen:
             seen.add(thing.id)
             found.append(thing._replace(tags=tagged[thing.id].tags) if thing.id in tagged else thing)
@@ -87,6 +113,13 @@ def _of_vpc(vpc: Vpc, main_tables: set[str]) -> list[Thing]:
         *(Thing(each.id, "instance", each.tags, vpc) for each in (*vpc.nodes, *vpc.other_instances)),
         *(Thing(each.name, SCALING_GROUP, each.tags, vpc) for each in vpc.scaling_groups),
     ]
+
+
+def _target_groups(snapshot: Raw, vpcs: dict[str, Vpc]) -> Iterator[Thing]:
+    described = {raw.get("ResourceArn"): raw for raw in items(snapshot, Source.BALANCER_TAGS)}
+    for raw in items(snapshot, Source.TARGET_GROUPS):
+        arn, fronts = raw["TargetGroupArn"], tuple(raw.get("LoadBalancerArns") or ())
+        yield Thing(arn, TARGET_GROUP, tags_of(described.get(arn, {})), vpcs.get(raw.get("VpcId", "")), fronts=fronts)
 
 
 def _holder(raw: Raw, vpc: Vpc | None) -> Iterator[Thing]:

@@ -8,6 +8,7 @@ from kubetag.api.checkup.stack import forwarding_verdicts
 from kubetag.api.scope import Scope
 from kubetag.aws import trail, wiring
 from kubetag.aws.clients import Aws
+from kubetag.aws.deletable import denied_target_read
 from kubetag.aws.deployment import Deployment
 from kubetag.aws.probes import probe_reads
 from kubetag.errors import Unreachable
@@ -55,6 +56,8 @@ def _reads(aws: Aws) -> Iterator[Verdict]:
         yield Verdict("unknown", f"{', '.join(others)} failed: {failed[others[0]]}", TRY_AGAIN)
     if not failed:
         left = f" There is nothing here on which to try {' or '.join(untried)}." if untried else ""
+        if action := denied_target_read(aws):
+            left += f" {action} is denied; only `teardown` needs it, where clusters share a VPC with an ALB or NLB."
         yield ok(f"{len(errors)} reads are allowed.{left}")
 
 
