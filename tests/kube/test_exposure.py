@@ -213,6 +213,11 @@ def test_the_scheme_is_set_before_the_tag_that_lets_the_controller_act(answer):
     assert [command.split()[0] for command in first.commands()] == ["kubectl", "aws"]
 
 
+def test_the_scheme_is_printed_before_the_flag_that_lets_the_controller_act(run):
+    out = run("why", objects=HANDED_OVER["an unwatched Service"](PUBLIC_DEFAULT)).out
+    assert out.index(f"{S}scheme=internal") < out.index("--watch-namespace=")
+
+
 def test_the_text_and_the_json_say_which_fix_exposes_it(run):
     given = {"objects": [service(), lbc("2.7.1")], "net": without_internal_roles()}
     out = " ".join(run("why", **given).out.split())

@@ -157,8 +157,7 @@ def _lines(answer: Answer, context: Sequence[str]) -> Iterator[Line]:
         yield Line("Unknown", answer.unknown)
     yield from (Line("Note", note) for note in answer.notes)
     for fix in answer.fixes:
-        paste = (*fix.manifest(only_unapplied=True).splitlines(), *fix.commands(context))
-        yield Line(_EXPOSING if fix.exposes else "Fix", fix.summary, paste)
+        yield Line(_EXPOSING if fix.exposes else "Fix", fix.summary, tuple(fix.steps(context)))
 
 
 def _summary(result: Why) -> str:

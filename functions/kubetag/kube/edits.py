@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import yaml
@@ -100,9 +101,13 @@ class Fix(NamedTuple):
         # Edits go first, as a tag lets the controller act on the object as it then is.
         return [*(edit.command(context) for edit in self.edits if edit.setting.holder.applied), *self.tag_commands]
 
-    def manifest(self, only_unapplied: bool = False) -> str:
-        edits = [edit for edit in self.edits if not (only_unapplied and edit.setting.holder.applied)]
-        return "".join(edit.yaml() for edit in edits) + self.text
+    def manifest(self) -> str:
+        return "".join(edit.yaml() for edit in self.edits) + self.text
+
+    def steps(self, context: Sequence[str] = ()) -> list[str]:
+        """The lines to paste, in the order that is safe: the object's edits before whatever lets a controller act."""
+        edits = ([e.command(context)] if e.setting.holder.applied else e.yaml().splitlines() for e in self.edits)
+        return [*chain.from_iterable(edits), *self.text.splitlines(), *self.tag_commands]
 
     def to_json(self, context: Sequence[str] = ()) -> dict[str, Any]:
         return {

@@ -10,6 +10,7 @@ from kubetag.kube import kinds as k
 from kubetag.kube.claim import Claim, Request, given
 from kubetag.kube.edits import Fix, advice, exposing, setting
 from kubetag.kube.trials import Trial, Trials
+from kubetag.wording import sentences
 
 _SHORTAGES = (Failure.NO_SUBNET, Failure.TOO_FEW_ZONES)
 _OTHER = {Scheme.INTERNAL: Scheme.INTERNET_FACING, Scheme.INTERNET_FACING: Scheme.INTERNAL}
@@ -27,7 +28,10 @@ class SchemeFixes:
         public = self._switched() if self._seems_public() else None
         if public is None:
             return [inward]
-        return [inward._replace(summary=f"It names no scheme, so keep it internal. {inward.summary}"), exposing(public)]
+        untaggable = inward.kind == "advice" and self._trials.tags(self._request)
+        way_out = "Subnets that it lists need no tag." if untaggable else ""
+        summary = sentences("It names no scheme, so keep it internal.", inward.summary, way_out)
+        return [inward._replace(summary=summary), exposing(public)]
 
     def unless_meant_internal(self, fixes: list[Fix]) -> list[Fix]:
         """Where it is public only by default, and seems meant to be internal, whatever makes it work exposes it."""
