@@ -38,6 +38,14 @@ class BadInput(KubetagError):
     """A file, flag or message is not what it should be."""
 
 
+class WrongKind(TypeError):
+    """A value of a document is not of the kind that belongs there. Whoever has the document can say where."""
+
+    def __init__(self, value: object, message: str) -> None:
+        super().__init__(message)
+        self.value = value
+
+
 class Busy(KubetagError):
     """Another worker holds the lease, or has taken it over."""
 

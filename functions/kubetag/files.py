@@ -1,12 +1,18 @@
 """Reading the files that people hand us, within stated limits."""
 
 import json
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 from kubetag.errors import BadInput
 
 MIB = 2**20
+
+# PyYAML quotes the input after its own words, and otherwise only the punctuation that it expected.
+_YAML_QUOTE = re.compile(r"""(expected '.'(?: or '.')?)|(?:,? but (?:found|got))?:? ?['"].*""", re.DOTALL)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -53,3 +59,32 @@ def json_values(text: str, path: Path) -> list[Any]:
     if not values:
         raise BadInput(f"{path}: is empty")
     return values
+
+
+def places_of(wanted: object, value: object, place: str = "") -> Iterator[str]:
+    """Where in a JSON document this very object is, such as `Subnets[2].Tags`."""
+    if value is wanted:
+        yield place.lstrip(".")
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from places_of(wanted, inner, f"{place}.{key}")
+    elif isinstance(value, list):
+        for n, inner in enumerate(value):
+            yield from places_of(wanted, inner, f"{place}[{n}]")
+
+
+def yaml_fault(error: BaseException) -> tuple[Any, str]:
+    """PyYAML's mark, if there is one, and the cause of whatever loading raised, with none of the text that was read."""
+    if hasattr(error, "problem_mark"):
+        parts = (getattr(error, name) or "" for name in ("context", "problem"))
+        return error.problem_mark, ", ".join(_YAML_QUOTE.sub(r"\1", part) for part in parts if part)
+    if hasattr(error, "character"):
+        return None, f"it has a control character at position {getattr(error, 'position', 0) + 1}"
+    # Python's own error from building a value quotes it and has no place, but the constructor that failed has its node.
+    nodes = [frame.f_locals.get("node") for frame, _ in walk_tb(error.__traceback__)]
+    marks = [mark for node in nodes if (mark := getattr(node, "start_mark", None))]
+    return marks[-1] if marks else None, "a value is not of the type that YAML takes it for; put it in quotes"
+
+
+def at_mark(path: Path | str, mark: Any) -> str:
+    return f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path)

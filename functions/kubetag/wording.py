@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
+_KINDS = {str: "text", list: "a list", dict: "a mapping", int: "a number", float: "a number"}
 
 
 def listing(words: Iterable[str], most: int = 6) -> str:
@@ -33,6 +34,18 @@ def span(seconds: float) -> str:
 def visible(text: str) -> str:
     """Text on one line, with escape codes and other control characters shown instead of obeyed."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def glimpse(value: object) -> str:
+    """What an error says of a misplaced value: only its kind, unless it is too short to be a secret."""
+    if isinstance(value, bool) or len(str(value)) <= 4:
+        return repr(value)
+    return next((words for kind, words in _KINDS.items() if isinstance(value, kind)), "a value")
+
+
+def without_logins(text: str) -> str:
+    """With no user or password in its URLs."""
+    return re.sub(r"://\S*@", "://", text)
 
 
 def short_id(resource: str) -> str:

@@ -180,3 +180,39 @@ def test_an_eks_context_says_where_to_look_in_aws(server, cloud, cli, save, monk
     assert verdicts(cli("why", "svc/front", "-o", "json")) == {"front": "works"}
     save("config", kubeconfig(server.url, cluster="arn:aws:eks:us-east-1:999999999999:cluster/blue"))
     assert "is in account 999999999999" in cli("why").err
+
+
+SECRET = "marmalade42"
+
+
+def without(entry, key):
+    return {name: value for name, value in entry.items() if name != key}
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        (lambda c: c | {"users": [without(c["users"][0], "name"), *c["users"]]}, "each with a name"),
+        (lambda c: c | {"users": [{"name": "prod", "token": SECRET}]}, "token or proxy of context prod"),
+        (lambda c: kubeconfig(None, **{"proxy-url": f"http://me:{SECRET}@127.0.0.1:1"}), "a cluster that has a server"),
+        (lambda c: kubeconfig("https://127.0.0.1:1", {"client-key": SECRET}), "key, token or proxy of context prod"),
+        (lambda c: kubeconfig(closed_port(), {"token": f"{SECRET}\n"}), "token may be malformed"),
+        (lambda c: kubeconfig(closed_port().replace("//", f"//me:{SECRET}@")), "context prod (http://127.0.0.1:"),
+        (lambda c: kubeconfig(closed_port(), **{"proxy-url": f"http://me:{SECRET}@127.0.0.1:x"}), "proxy"),
+        (lambda c: kubeconfig(closed_port(), **{"proxy-url": f"http://me:{SECRET}@127.0.0.1:1"}), "cannot be reached"),
+        (lambda c: kubeconfig(closed_port(), plugin(f"raise SystemExit({SECRET!r})")), "gave no credentials"),
+        (lambda c: kubeconfig(closed_port(), plugin(f"print({SECRET!r})")), "gave no credentials"),
+        (
+            lambda c: kubeconfig(closed_port(), {"exec": plugin("")["exec"] | {"env": [{"value": SECRET}]}}),
+            "gave no credentials",
+        ),
+        (lambda c: f"users:\n- user:\n    token: !!int {SECRET}", "cannot be used as a kubeconfig"),
+        (lambda c: f"users:\n- user:\n    token: *{SECRET}", "config:3:12: found undefined alias"),
+    ],
+)
+def test_no_credential_of_a_kubeconfig_is_in_an_error_or_a_log(server, run, tmp_path, caplog, edit, said):
+    config = edit(kubeconfig(server.url, {"token": SECRET}))
+    (tmp_path / "config").write_text(config if isinstance(config, str) else json.dumps(config))
+    result = run("why")
+    assert SECRET not in result.out + result.err + caplog.text
+    assert result.status == 2 and said in result.err

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kubetag.errors import BadInput
+from kubetag.errors import BadInput, WrongKind
 from kubetag.estate.model import NETWORK, Region, Source
 from kubetag.estate.parse import SNAPSHOT_VERSION, parse_region
-from kubetag.files import MIB, json_values, read_text
+from kubetag.files import MIB, json_values, places_of, read_text
 from kubetag.policy.model import Policy
+from kubetag.wording import glimpse
 
 MAX_BYTES = 256 * MIB
 _MORE_PAGES = ("NextToken", "nextToken", "NextMarker", "Marker", "PaginationToken", "IsTruncated")
@@ -26,8 +27,8 @@ def load_snapshots(path: Path, policy: Policy) -> list[tuple[Region, dict[str, A
 def _parse(snapshot: Any, path: Path, policy: Policy) -> Region:
     if not isinstance(snapshot, dict):
         raise BadInput(f"{path}: is not a snapshot; make one with `kubetag snapshot`")
-    if snapshot.get("Version", SNAPSHOT_VERSION) != SNAPSHOT_VERSION:
-        raise BadInput(f"{path}: has format version {snapshot['Version']!r}, and this kubetag reads {SNAPSHOT_VERSION}")
+    if (version := snapshot.get("Version", SNAPSHOT_VERSION)) != SNAPSHOT_VERSION:
+        raise BadInput(f"{path}: has format version {glimpse(version)}, and this kubetag reads {SNAPSHOT_VERSION}")
     try:
         if fault := next(_faults(snapshot), None):
             raise BadInput(f"{path}: {fault}")
@@ -35,7 +36,10 @@ def _parse(snapshot: Any, path: Path, policy: Policy) -> Region:
     except KeyError as error:
         raise BadInput(f"{path}: an item lacks {error}, which AWS's response has") from None
     except (TypeError, ValueError, AttributeError, IndexError) as error:
-        raise BadInput(f"{path}: an item is not in the shape of AWS's response: {error}") from None
+        # Python shares one object among equal small values, and then the place is not known.
+        places = list(places_of(error.value, snapshot)) if isinstance(error, WrongKind) else []
+        item = places[0] if len(places) == 1 else "an item"
+        raise BadInput(f"{path}: {item} is not in the shape of AWS's response: {error}") from None
 
 
 def _faults(snapshot: dict[str, Any]) -> Iterator[str]:

@@ -6,12 +6,13 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.parsers import ResponseParserError
 
 from kubetag import clock
 from kubetag.errors import AwsError, Unreachable
 from kubetag.estate.shapes import partition
+from kubetag.wording import without_logins
 
 AWS_ERRORS = (ClientError, BotoCoreError, ResponseParserError)
 CONFIG = Config(
@@ -33,8 +34,12 @@ def error_code(error: Exception) -> str:
 
 def error_of(error: Exception) -> AwsError:
     """Without the encoded blob that EC2 appends to a denial."""
+    if type(error) is HTTPClientError:  # Its text may quote a header, and so a session token.
+        return AwsError(
+            error_code(error), message="the request could not be sent; look for a line break in the credentials"
+        )
     if not isinstance(error, ClientError):
-        return AwsError(error_code(error), message=str(error)[:400])
+        return AwsError(error_code(error), message=without_logins(str(error))[:400])
     message = error.response.get("Error", {}).get("Message", "").partition(" Encoded authorization")[0]
     return AwsError(error_code(error), error.operation_name, message[:400])
 

@@ -1,5 +1,6 @@
 """`kubetag check --terraform-plan` and `--cloudformation`."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from kubetag.report.review import Review
 
 _PANEL = "Report only what a change would make worse"
+_PAIR = re.compile(r"\s*(?!ParameterKey=|ParameterValue=.*,ParameterKey=)([\w-]+:)?[\w-]+\s*=")
+"""`KEY=` or `STACK:KEY=`, and not as the AWS CLI spells it."""
 
 TerraformPlan = Annotated[
     Path | None, typer.Option("--terraform-plan", help="`terraform show -json` of a plan.", rich_help_panel=_PANEL)
@@ -75,7 +78,13 @@ def check_change(proposed: Proposed, read: Callable[[], Survey], output: str) ->
             f"{'--terraform-plan' if plan else '--cloudformation'} has no html form; use text, json or markdown"
         )
     change = (
-        read_templates(template, stack, _pairs(parameters), previous, _pairs(previous_parameters))
+        read_templates(
+            template,
+            stack,
+            _pairs(parameters, "--parameter"),
+            previous,
+            _pairs(previous_parameters, "--previous-parameter"),
+        )
         if template
         else read_plan(str(plan))
     )
@@ -91,10 +100,10 @@ def check_change(proposed: Proposed, read: Callable[[], Survey], output: str) ->
     raise typer.Exit(result.status)
 
 
-def _pairs(words: list[str] | None) -> dict[str, str]:
-    for word in words or ():
-        if "=" not in word or word.startswith("ParameterKey="):
-            raise BadInput(f"the parameter {word!r} is not of the form KEY=VALUE")
+def _pairs(words: list[str] | None, flag: str) -> dict[str, str]:
+    for number, word in enumerate(words or (), 1):
+        if not _PAIR.match(word):
+            raise BadInput(f"{flag} number {number} is not of the form KEY=VALUE; repeat the flag for each parameter")
     return {key.strip(): value for key, _, value in (word.partition("=") for word in words or ())}
 
 

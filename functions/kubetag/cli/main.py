@@ -6,14 +6,16 @@ import io
 import sys
 import traceback
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from kubetag.aws.clients import AWS_ERRORS, error_of
 from kubetag.cli.report_view import complain
 from kubetag.errors import KubetagError
 from kubetag.report.model import INCOMPLETE
+from kubetag.wording import count
 
 _COMMANDS = {
     "Start": {"demo": "demo", "init": "init", "schema": "init", "rules": "rules"},
@@ -33,6 +35,21 @@ _COMMANDS = {
 """For each panel of the help, its commands and the module that holds each."""
 
 
+class _Command(TyperCommand):
+    """Refuses extra arguments without repeating them: one may be a parameter's value that lost its flag."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = list(args)
+        extra = super().parse_args(ctx, args)
+        if extra and not ctx.resilient_parsing:
+            where = f", from word {words.index(extra[0]) + 1} after `{self.name}`" if extra[0] in words else ""
+            advice = "Give each value its own flag, and quote one that has spaces."
+            ctx.fail(f"Got {count(len(extra), 'unexpected extra argument')}{where}. {advice}")
+        return extra
+
+
 def _app(first_word: str) -> typer.Typer:
     """Loads only the command that is to run, or all of them for the help."""
     app = typer.Typer(
@@ -45,7 +62,7 @@ def _app(first_word: str) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:
-            app.command(rich_help_panel=panel)(command)
+            app.command(cls=_Command, rich_help_panel=panel)(command)
     return app
 
 
@@ -74,6 +91,16 @@ def _collect_less() -> None:
     atexit.register(gc.freeze)
 
 
+def _print_bug(error: BaseException) -> None:
+    """The traceback, without the messages that could quote the input."""
+    if earlier := error.__cause__ or error.__context__:
+        _print_bug(earlier)
+    print("Traceback (most recent call last):", file=sys.stderr)
+    traceback.print_tb(error.__traceback__)
+    about_code = isinstance(error, AttributeError | ImportError | NameError | OSError)
+    print(type(error).__name__ + (f": {error}" if about_code else ""), file=sys.stderr)
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # The process is ours.
         _collect_less()
@@ -88,7 +115,7 @@ def main(arguments: list[str] | None = None) -> None:
     except AWS_ERRORS as error:
         complain([str(error_of(error))])
         sys.exit(INCOMPLETE)
-    except Exception:
+    except Exception as error:
         # A bug of ours. Python's own status would be 1, which scripts would take for findings.
-        traceback.print_exc()
+        _print_bug(error)
         sys.exit(INCOMPLETE)

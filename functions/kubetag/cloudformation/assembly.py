@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kubetag.cloudformation.template import Template, load_template
+from kubetag.cloudformation.template import Template, is_no_echo, load_template
 from kubetag.errors import BadInput
 from kubetag.files import MIB, json_values, read_text
 from kubetag.wording import listing
@@ -102,26 +102,32 @@ def _chosen(stacks: Sequence[StackCode], name: str, folder: Path) -> list[StackC
 def _with_parameters(stacks: Sequence[StackCode], given: Mapping[str, str], flag: str) -> list[StackCode]:
     """A key goes to every stack that has it, or with `STACK:KEY` to one."""
     result, used = [], set()
+    declarations = [pair for stack in stacks for pair in stack.template.section("Parameters").items()]
+    secret = {key for key, declared in declarations if is_no_echo(declared)}
     for stack in stacks:
         values = dict(stack.parameters)
         for key, declared in stack.template.section("Parameters").items():
             for spelling in (each for each in (key, f"{stack.name}:{key}") if each in given):
                 used.add(spelling)
                 values[key] = given[spelling]
-                _check_allowed(stack.template, key, declared, given[spelling])
+                _check_allowed(stack.template, key, declared, given[spelling], key in secret)
         result.append(stack._replace(parameters=values))
-    if unused := sorted(given.keys() - used):
-        known = sorted({key for each in stacks for key in each.template.section("Parameters")})
-        raise BadInput(f"{flag} {unused[0]}: no template has that parameter; there are {listing(known, 20) or 'none'}")
+    known = sorted({key for key, _ in declarations})
+    for number, spelling in enumerate(given, 1):
+        if spelling not in used:
+            # A value in base64 that was given without its key looks like a key without a value.
+            which = f"{flag} {spelling}" if given[spelling].strip("=") else f"{flag} number {number}"
+            raise BadInput(f"{which}: no template has that parameter; there are {listing(known, 20) or 'none'}")
     return result
 
 
-def _check_allowed(template: Template, key: str, declared: Any, value: str) -> None:
+def _check_allowed(template: Template, key: str, declared: Any, value: str, secret: bool) -> None:
     if not isinstance(declared, dict) or "List" in str(declared.get("Type")):
         return
     allowed = declared.get("AllowedValues")
     if isinstance(allowed, list) and value not in allowed:
-        raise template.error(f"Parameters.{key}", f"{value!r} is not among {listing(map(str, allowed), 20)}")
+        shown, choices = ("the value", "its AllowedValues") if secret else (repr(value), listing(map(str, allowed), 20))
+        raise template.error(f"Parameters.{key}", f"{shown} is not among {choices}")
 
 
 def _assembly(folder: Path, depth: int) -> Iterator[StackCode]:

@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any, Protocol
 
 from kubetag.cloudformation.template import MAX_BYTES, Template
+from kubetag.wording import glimpse
 
 MAX_ENTRIES = 5_000
 """In a section or a mapping, once its loops are expanded."""
@@ -263,5 +264,5 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _wrong(value: Any, wanted: str) -> Invalid:
-    found = {list: "a list", dict: "a mapping", type(None): "nothing"}.get(type(value)) or repr(value)[:60]
+    found = {list: "a list", dict: "a mapping", type(None): "nothing"}.get(type(value)) or glimpse(value)
     return Invalid(f"{found} stands where {wanted} belongs")

@@ -8,7 +8,7 @@ import yaml
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
 
 from kubetag.errors import BadInput
-from kubetag.files import MIB, json_values, read_text
+from kubetag.files import MIB, json_values, read_text, yaml_fault
 
 MAX_BYTES = 4 * MIB
 MAX_DEPTH = 100
@@ -30,6 +30,10 @@ class Template(NamedTuple):
 
     def error(self, place: str, cause: str) -> BadInput:
         return BadInput(f"{self.origin}: {place}: {cause}")
+
+
+def is_no_echo(parameter: object) -> bool:
+    return isinstance(parameter, dict) and str(parameter.get("NoEcho")).lower() == "true"
 
 
 def load_template(path: Path) -> Template:
@@ -76,13 +80,9 @@ def _yaml(text: str, origin: str) -> object:
 
 
 def _not_yaml(error: BaseException, origin: str) -> BadInput:
-    line, cause = None, str(error)
-    if isinstance(error, cfn_yaml.CfnParseError):
-        line, cause = error.matches[-1].linenumber, error.matches[-1].message
-    elif isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        line, cause = error.problem_mark.line + 1, ", ".join(filter(None, (error.context, error.problem)))
-    place = f"{origin}:{line}" if line else origin
-    return BadInput(f"{place}: is not valid YAML: {cause.splitlines()[0]}")
+    mark, cause = yaml_fault(error)
+    line = error.matches[-1].linenumber if isinstance(error, cfn_yaml.CfnParseError) else mark and mark.line + 1
+    return BadInput(f"{origin}{f':{line}' if line else ''}: is not valid YAML: {cause}")
 
 
 def _check_limits(text: str, origin: str) -> None:

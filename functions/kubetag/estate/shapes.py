@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from kubetag.errors import WrongKind
 from kubetag.estate import owners
 from kubetag.estate.model import ORDINARY_ZONE, Exit, LoadBalancer, Node, RouteTable, ScalingGroup, Scheme, Subnet
 from kubetag.tags import Tags
+from kubetag.wording import glimpse
 
 Raw = Mapping[str, Any]
 
@@ -34,7 +36,7 @@ def tags_of(raw: Raw) -> dict[str, str]:
 
 def text(value: Any) -> str:
     if not isinstance(value, str):
-        raise TypeError(f"{value!r} is not text")
+        raise WrongKind(value, f"{glimpse(value)} is not text")
     return value
 
 
@@ -42,7 +44,7 @@ def _count(raw: Raw, key: str) -> int:
     try:
         return int(raw[key])
     except (TypeError, ValueError, OverflowError):
-        raise ValueError(f"{key} is {raw[key]!r}, not a number") from None
+        raise WrongKind(raw[key], f"{key} is {glimpse(raw[key])}, not a number") from None
 
 
 def partition(region: str) -> str:

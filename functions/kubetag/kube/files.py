@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from kubetag.errors import BadInput
-from kubetag.files import MIB, decode, json_values, read_bytes, within
+from kubetag.files import MIB, at_mark, decode, json_values, read_bytes, within, yaml_fault
 from kubetag.kube.objects import Object, objects_in
 
 MAX_BYTES = 64 * MIB
@@ -78,13 +78,10 @@ def _yaml_documents(text: str, path: Path) -> list[Any]:
     try:
         _check_limits(text, path)
         return list(yaml.load_all(text, _Loader))
-    except yaml.MarkedYAMLError as error:
-        place = f":{error.problem_mark.line + 1}:{error.problem_mark.column + 1}" if error.problem_mark else ""
-        cause = ", ".join(filter(None, (error.context, error.problem)))
+    except (yaml.YAMLError, ValueError, LookupError) as error:
+        mark, cause = yaml_fault(error)
         hint = "; if it is a Helm template, pass the output of `helm template`" if "{{" in text else ""
-        raise BadInput(f"{path}{place}: is not valid YAML or JSON: {cause}{hint}") from None
-    except (yaml.YAMLError, ValueError, KeyError) as error:
-        raise BadInput(f"{path}: is not valid YAML or JSON: {str(error).splitlines()[0]}") from None
+        raise BadInput(f"{at_mark(path, mark)}: is not valid YAML or JSON: {cause}{hint}") from None
     except RecursionError:
         raise BadInput(f"{path}: is nested more than {MAX_DEPTH} levels deep") from None
 

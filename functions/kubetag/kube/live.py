@@ -1,10 +1,12 @@
 """Lists a cluster's objects through the official client, which knows kubeconfig files, exec plugins and proxies."""
 
 import json
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,11 @@ import urllib3
 import yaml
 
 from kubetag.errors import BadInput, KubetagError
+from kubetag.files import at_mark, yaml_fault
 from kubetag.kube import kinds as k
 from kubetag.kube.objects import Object, Objects, object_of
 from kubetag.kube.whose import Context
-from kubetag.wording import listing
+from kubetag.wording import listing, without_logins
 
 PAGE_SIZE = 500
 CONNECT_SECONDS, FIRST_ANSWER_SECONDS, PAGE_SECONDS = 4, 6, 60
@@ -41,6 +44,21 @@ class _Expired(Exception):
     """The list changed too much between two pages."""
 
 
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """The client writes to the root logger what a credential plugin printed, and whole entries of the kubeconfig."""
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.module != "kube_config"
+
+    logging.root.addFilter(is_from_elsewhere)
+    try:
+        yield
+    finally:
+        logging.root.removeFilter(is_from_elsewhere)
+
+
+@_unlogged()
 def read_cluster(name: str | None, kubeconfig: Path | None, kinds: Iterable[k.Kind]) -> tuple[Objects, Context]:
     """With no name, the current context."""
     client, context = _connect(name, kubeconfig)
@@ -57,7 +75,6 @@ def read_cluster(name: str | None, kubeconfig: Path | None, kinds: Iterable[k.Ki
 def _connect(name: str | None, kubeconfig: Path | None) -> tuple[Any, Context]:
     try:
         from kubernetes.client import ApiClient, Configuration
-        from kubernetes.config import ConfigException
         from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
     except ImportError:
         raise KubetagError(
@@ -65,22 +82,38 @@ def _connect(name: str | None, kubeconfig: Path | None) -> tuple[Any, Context]:
             "Without it, pass --objects with the output of `kubectl get`, or -f with manifests"
         ) from None
     paths = str(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    try:
+    with _using(paths, "it needs lists of clusters, contexts and users, each with a name"):
         merged = KubeConfigMerger(paths)
         if merged.config is None:
             raise BadInput(f"{paths}: there is no such kubeconfig. {_OTHER_WAYS}")
         name = _chosen(name, merged, paths)
+    with _using(paths, f"context {name} needs a cluster that has a server, and its user must be a mapping"):
         context, plugin = _described(name, merged.config)
+    with _using(paths, f"a certificate, key, token or proxy of context {name} is missing or malformed"):
         settings = Configuration(retries=_WHEN_THROTTLED)
         KubeConfigLoader(merged.config, name, config_base_path=None).load_and_set(settings)
-        # The client logs a plugin's failure and goes on without credentials.
+        # After a plugin's failure the client goes on without credentials.
         if plugin and not (settings.api_key or settings.cert_file):
-            raise KubetagError(f"context {name}: its credential plugin, {plugin}, gave no credentials")
+            raise KubetagError(
+                f"context {name}: its credential plugin, {plugin}, gave no credentials; `kubectl version` shows why"
+            )
         return ApiClient(settings), context
-    except yaml.YAMLError:  # Its text quotes the line, which may hold a token.
-        raise BadInput(f"{paths}: is not valid YAML. {_OTHER_WAYS}") from None
-    except (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-        raise BadInput(f"{paths}: cannot be used as a kubeconfig: {error}. {_OTHER_WAYS}") from None
+
+
+@contextmanager
+def _using(paths: str, cause: str) -> Iterator[None]:
+    """The client's errors quote whole entries, with their tokens and keys, so `cause` is given in their place."""
+    try:
+        yield
+    except KubetagError:
+        raise
+    except yaml.YAMLError as error:
+        mark, cause = yaml_fault(error)
+        where = f" at {at_mark(Path(mark.name).name, mark)}" if mark else ""
+        raise BadInput(f"{paths}: is not valid YAML{where}: {cause}. {_OTHER_WAYS}") from None
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or cause
+        raise BadInput(f"{paths}: cannot be used as a kubeconfig: {cause}. {_OTHER_WAYS}") from None
 
 
 def _chosen(name: str | None, merged: Any, paths: str) -> str:
@@ -94,8 +127,8 @@ def _chosen(name: str | None, merged: Any, paths: str) -> str:
     return str(name)
 
 
-def _described(name: str, config: Any) -> tuple[Context, str | None]:
-    """The context, and the command of its credential plugin."""
+def _described(name: str, config: Any) -> tuple[Context, str]:
+    """The context, and the program that is its credential plugin, if any."""
     entry = config["contexts"].get_with_name(name)["context"]
     cluster = str(entry["cluster"])
     server = config["clusters"].get_with_name(cluster)["cluster"]["server"]
@@ -110,8 +143,16 @@ def _described(name: str, config: Any) -> tuple[Context, str | None]:
         else {"name": after.get("--cluster-name") or after.get("-i"), "region": after.get("--region")}
     )
     namespace = entry.safe_get("namespace")
-    context = Context(name, server, cluster, namespace, parts["name"], parts["region"], parts.get("account"))
-    return context, plugin.get("command")
+    context = Context(
+        name,
+        without_logins(server).partition("?")[0],
+        cluster,
+        namespace,
+        parts["name"],
+        parts["region"],
+        parts.get("account"),
+    )
+    return context, str(plugin.get("command") or "").partition(" ")[0]
 
 
 class _Server:
@@ -161,7 +202,7 @@ class _Server:
         try:
             response = self._client.call_api(*request, _request_timeout=(CONNECT_SECONDS, seconds))
             body = response.read()
-        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+        except (urllib3.exceptions.HTTPError, ApiException, OSError, ValueError) as error:
             raise KubetagError(f"{self._where} cannot be reached: {_cause(error)}") from None
         if response.status == 404:
             return None
@@ -179,7 +220,10 @@ class _Server:
 
 
 def _cause(error: BaseException) -> str:
-    """The innermost error, without the client's own wrapping."""
+    """The innermost error, without the client's own wrapping. Any but the system's may quote a token or a URL."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return str(error) or type(error).__name__
+    if isinstance(error, OSError):
+        return str(error) or type(error).__name__
+    hint = "; its address, proxy or token may be malformed" if isinstance(error, ValueError) else ""
+    return type(error).__name__ + hint

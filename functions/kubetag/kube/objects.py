@@ -85,7 +85,8 @@ def objects_in(documents: Iterable[Any], source: str, apply_to: str | None = Non
         elif not (version and name and isinstance(version, str) and isinstance(name, str)):
             raise BadInput(f"{source}: {_described(value)} has no apiVersion and kind, so it is no Kubernetes object")
         elif not re.fullmatch("[A-Za-z0-9-]+", name):
-            raise BadInput(f"{source}: {_described(value)} has the kind {name!r}, which no API server accepts")
+            which = f"the kind {name!r}, which" if _is_name(name) else "a kind that"
+            raise BadInput(f"{source}: {_described(value)} has {which} no API server accepts")
         elif (kind := k.kind_of(version, name)) and (found := object_of(raw, kind, source, apply_to)):
             yield found
 
@@ -93,7 +94,12 @@ def objects_in(documents: Iterable[Any], source: str, apply_to: str | None = Non
 def _described(value: Any) -> str:
     metadata = value.get("metadata") if isinstance(value, dict) else None
     name = metadata.get("name") if isinstance(metadata, dict) else None
-    return f"the document named {name!r}" if isinstance(name, str) else "a document"
+    return f"the document named {name!r}" if _is_name(name) else "a document"
+
+
+def _is_name(value: object) -> bool:
+    """A line that is indented too far joins the text above it, and may hold a Secret's value."""
+    return isinstance(value, str) and re.fullmatch(r"[\w.:-]+", value) is not None
 
 
 class Unknown(Exception):

@@ -4,6 +4,7 @@ YAML would read the label `0042` as 34 and `no` as false. Here a scalar is the t
 wants a number or a switch. Policy keywords may be in any letter case; tag keys and values are left exactly as they are.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -11,12 +12,16 @@ from typing import Any
 import yaml
 
 from kubetag.errors import BadInput
+from kubetag.files import at_mark, yaml_fault
 
 MAX_DEPTH = 20
 MAX_VALUES = 200_000
 ROOT = "data"
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_URL = re.compile(r"""\w+://[^\s'"]*[^\s'":]""")
+_WEBHOOK = re.compile(r"hooks\.slack(-gov)?\.com/\w+/\w+/\w", re.IGNORECASE)
+_NO_WEBHOOK = "holds a Slack webhook URL; store it in Secrets Manager, and give its name as alerts.slack_webhook_secret"
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Schema = Mapping[str, Any]
 
@@ -38,36 +43,37 @@ class Document:
         self._lines: dict[str, int] = {}
         self._values = 0
         try:
-            self._refuse_deep_nesting(text)
+            self._screen(text)
             root = yaml.compose(text, _Loader)
             self.data: Any = {} if root is None else self._convert(root, schema, ROOT)
-        except yaml.MarkedYAMLError as error:
-            mark = error.problem_mark
-            place = f":{mark.line + 1}:{mark.column + 1}" if mark else ""
-            cause = ", ".join(filter(None, (error.context, error.problem)))
-            raise BadInput(f"{source}{place}: is not valid YAML: {cause}{_advice(text, mark)}") from None
         except yaml.YAMLError as error:
-            raise BadInput(f"{source}: is not valid YAML: {str(error).splitlines()[0]}") from None
+            mark, cause = yaml_fault(error)
+            raise BadInput(f"{at_mark(source, mark)}: is not valid YAML: {cause}{_advice(text, mark)}") from None
 
     def error(self, place: str, problem: str) -> BadInput:
+        """No URL belongs in a policy, and one that was pasted there may be a credential."""
         name = place.removeprefix(ROOT).lstrip(".")
-        return BadInput(f"{self._source}:{self.line(place)}: {name + ': ' if name else ''}{problem}")
+        words = _URL.sub("(a URL)", f"{name}: {problem}" if name else problem)
+        return BadInput(f"{self._source}:{self.line(place)}: {words}")
 
     def line(self, place: str) -> int:
         return self._lines.get(place, 1)
 
-    def _refuse_deep_nesting(self, text: str) -> None:
+    def _screen(self, text: str) -> None:
+        """A webhook URL that passed as a label or a reason would be copied to tags, reports and the deployed stack."""
         depth = 0
         for event in yaml.parse(text, _Loader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
                 raise self.error(ROOT, f"is nested more than {MAX_DEPTH} levels deep")
+            if isinstance(event, yaml.ScalarEvent) and _WEBHOOK.search(event.value):
+                raise BadInput(f"{at_mark(self._source, event.start_mark)}: {_NO_WEBHOOK}")
 
     def _convert(self, node: yaml.Node, schema: Schema, place: str) -> Any:
         self._lines.setdefault(place, node.start_mark.line + 1)
         self._count()
         if not node.tag.startswith("tag:yaml.org,2002:"):
-            raise self.error(place, f"{node.tag} is a YAML tag; put the value in quotes")
+            raise self.error(place, "a word that starts with ! is a YAML tag; put the value in quotes")
         if schema["type"] == "object":
             return self._mapping(node, schema, place)
         if schema["type"] == "array":

@@ -1,6 +1,7 @@
 """Reads and checks a policy file. Runs on the command line and at synth, never in Lambda."""
 
 import json
+import re
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +19,8 @@ from kubetag.rules.book import CALL_FAILED, RULES
 DEFAULT_FILE = Path("kubetag.yaml")
 MAX_BYTES = MIB
 _KINDS = {"boolean": "true or false", "integer": "a whole number"}
+_TOKEN = re.compile(r"[A-Za-z0-9]{24}")
+"""Longer than any keyword or id, and as long as the secret part of a webhook URL or a Slack token."""
 
 
 def schema_text() -> str:
@@ -63,7 +66,7 @@ def parse_policy(text: str, source: str = "policy") -> Policy:
 
 
 def _problem(error: fastjsonschema.JsonSchemaValueException) -> str:
-    shown = "this" if error.definition.get("writeOnly") else repr(error.value)
+    shown = "this" if error.definition.get("writeOnly") or _TOKEN.search(str(error.value)) else repr(error.value)
     if error.rule == "enum":
         return f"{shown} is not valid here; {nearest(str(error.value), error.definition['enum'])}"
     if error.rule == "pattern":

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from kubetag import clock
 from kubetag.findings import Change
+from kubetag.wording import glimpse
 
 JOURNAL_VERSION = 1
 ACCOUNT_ID = r"[0-9]{12}"
@@ -49,7 +50,7 @@ class Entry(NamedTuple):
     def from_json(cls, data: Any) -> "Entry":
         """Raises `ValueError`, which names the field. A journal file can be edited, so nothing is taken on trust."""
         if (version := _field(data, "version")) != JOURNAL_VERSION:
-            raise ValueError(f"its format version is {version!r:.40}, and this kubetag reads {JOURNAL_VERSION}")
+            raise ValueError(f"its format version is {glimpse(version)}, and this kubetag reads {JOURNAL_VERSION}")
         number, changes = _field(data, "number"), _field(data, "changes")
         if type(number) is not int or number < 0:
             raise _wrong("number", number, "a whole number")
@@ -79,7 +80,7 @@ def _change(data: Any) -> Change:
         for side in ("old", "new")
     )
     if old == new:
-        raise ValueError(f"old and new are both {old!r:.40}, which is no change")
+        raise ValueError("old and new are the same, which is no change")
     resource = _text(data, "resource", r"[a-z]+-[\w-]+|arn:\S+:loadbalancer/\S+", "a resource id")
     return Change(
         resource,
@@ -105,4 +106,4 @@ def _text(data: Any, name: str, pattern: str = ".*", kind: str = "text") -> str:
 
 
 def _wrong(name: str, value: Any, kind: str) -> ValueError:
-    return ValueError(f"{name} is {value!r:.40}, which is not {kind}")
+    return ValueError(f"{name} is {glimpse(value)}, which is not {kind}")

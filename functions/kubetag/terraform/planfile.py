@@ -11,6 +11,7 @@ from kubetag.errors import BadInput
 from kubetag.estate.shapes import Raw, text
 from kubetag.files import MIB, decode, json_values, read_bytes
 from kubetag.proposal.terms import Address
+from kubetag.wording import glimpse
 
 MAX_BYTES = 256 * MIB
 MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
@@ -152,7 +153,7 @@ def _not_a_plan(document: Any, path: Path) -> str | None:
         is_state = keys & {"lineage", "values"} or keys == {"format_version"}
         return f"is {'a state file, not a plan' if is_state else 'not a Terraform plan'}; {_MAKE}"
     if str(document.get("format_version", "1")).partition(".")[0] not in ("0", "1"):
-        return f"has format version {document['format_version']!r}, and this kubetag reads 1"
+        return f"has format version {glimpse(document['format_version'])}, and this kubetag reads 1"
     return "is a plan that ended in an error, so it is incomplete; plan again" if document.get("errored") else None
 
 
@@ -160,7 +161,7 @@ def _planned(raw: Raw, index: int) -> Planned:
     with reading(f"resource_changes[{index}]"):
         change = raw["change"]
         if len(steps(raw["address"])) < 2 or not isinstance(change["actions"], list):
-            raise TypeError(f"{raw['address']!r} is not a resource with a list of actions")
+            raise TypeError("it is not a resource with an address and a list of actions")
         return Planned(
             raw["address"],
             text(raw["type"]),
