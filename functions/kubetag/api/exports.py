@@ -9,6 +9,7 @@ from kubetag.api.scope import Survey
 from kubetag.api.work import plan_offline
 from kubetag.cloudformation.export import Language, cdk_code, template_code
 from kubetag.proposal.code import commands, fixes
+from kubetag.proposal.secrets import Hide
 from kubetag.report.model import Report
 from kubetag.terraform.export import Ignored, declarations, ignore_block, keys_to_ignore
 from kubetag.terraform.reader import TerraformPlan
@@ -27,6 +28,8 @@ class Export(NamedTuple):
     report: Report
     ignored: Ignored | None = None
     """For Terraform under `mode: enforce`."""
+    hide: Hide = str
+    """Takes the plan's secrets out of a text."""
 
     def left_out(self) -> list[str]:
         """The fixes that the gate refused, in words."""
@@ -39,6 +42,9 @@ class Export(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         data, ignored = self.report.to_json(), self.ignored
         block = {"ignore_tags": {"keys": ignored.keys, "key_prefixes": ignored.key_prefixes}} if ignored else {}
+        for change in (*data["changes"], *data["refused"]):
+            change |= {key: self.hide(change[key]) for key in ("old", "reason") if change.get(key)}
+        data["notes"] = [*map(self.hide, data["notes"])]
         return {"code": self.code, **block, **{key: data[key] for key in ("changes", "refused", "notes", "errors")}}
 
 
@@ -67,6 +73,8 @@ def export(
             return Export(cdk_code(fixes(plans), Language(language)), report)
         case Target.TERRAFORM if not policy.enforcing:
             return Export(declarations(fixes(plans)), report)
-    ignored = keys_to_ignore(policy, survey.vpcs, plan.declared_keys() if plan else {})
-    parts = ignore_block(ignored), declarations(fixes(plans), ignored.left_out)
-    return Export("\n".join(filter(None, parts)), report, ignored)
+    hide = plan.secrets.hider(survey.vpcs, policy) if plan else str
+    declared = {key: hide(address) for key, address in plan.declared_keys().items()} if plan else {}
+    ignored = keys_to_ignore(policy, survey.vpcs, declared)
+    parts = ignore_block(ignored), declarations(fixes(plans), ignored.left_out, hide)
+    return Export("\n".join(filter(None, parts)), report, ignored, hide)

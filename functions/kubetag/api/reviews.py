@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kubetag import clock
 from kubetag.api.scope import Survey
-from kubetag.proposal.review import judge
+from kubetag.proposal.hiding import judge_and_hide
 from kubetag.report.review import Review
 from kubetag.terraform.reader import TerraformPlan
 
@@ -40,12 +40,12 @@ def read_templates(
 
 def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]") -> Review:
     """What the result of `read_plan` or `read_templates` would make worse. Never writes."""
-    report, now = survey.report(survey.policy), clock.now()
-    if isinstance(change, TerraformPlan):
-        return Review(judge(change, survey.readings, survey.policy, now), report)
-    updates = _stack_updates(survey, change)
-    report.remarks += updates.remarks()
-    return Review(judge(updates, survey.readings, survey.policy, now), report)
+    report = survey.report(survey.policy)
+    proposal = change if isinstance(change, TerraformPlan) else _stack_updates(survey, change)
+    remarks = [] if isinstance(proposal, TerraformPlan) else proposal.remarks()
+    judgement, hide = judge_and_hide(proposal, survey.readings, survey.policy, clock.now())
+    report.remarks = [*map(hide, report.remarks), *remarks]
+    return Review(judgement, report)
 
 
 def _stack_updates(survey: Survey, stacks: "Sequence[StackCode]") -> "StackUpdates":

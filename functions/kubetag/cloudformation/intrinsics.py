@@ -6,13 +6,14 @@ Fn::If and a fixed list of zones, and knows no deployed resource or export.
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from ipaddress import ip_network
 from itertools import islice
 from typing import Any, Protocol
 
 from kubetag.cloudformation.template import MAX_BYTES, Template
+from kubetag.proposal.secrets import Secrets
 from kubetag.wording import glimpse
 
 MAX_ENTRIES = 5_000
@@ -22,6 +23,8 @@ _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 _LOOP = "Fn::ForEach::"
 _LAZY = ("Fn::If", "Fn::And", "Fn::Or", "Fn::Select", "Fn::Sub")
 _MAX_BLOCKS = 256
+_SECRET_REFERENCE = re.compile(r"\{\{resolve:(secretsmanager|ssm-secure)")
+_OF_THEIR_ARGUMENTS = ("Fn::Join", "Fn::Split", "Fn::Cidr")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Unknown:
     source: str
     needs: str = field(compare=False)
     """What is missing, such as `the parameter Name`."""
+    secret: bool = field(default=False, compare=False, repr=False)
+
+
+class _Secret(str):
+    """The value of a NoEcho parameter, or text that was made from one."""
 
 
 class Invalid(Exception):
@@ -47,18 +55,30 @@ class Names(Protocol):
 
 
 def unknowns(value: Any) -> Iterator[Unknown]:
-    if isinstance(value, Unknown):
-        yield value
-    elif isinstance(value, list | dict):
+    return (each for each in _leaves(value) if isinstance(each, Unknown))
+
+
+def is_secret(value: Any) -> bool:
+    """Whether any of it comes from a NoEcho parameter, or from a dynamic reference to a secret."""
+    return any(
+        each.secret if isinstance(each, Unknown) else isinstance(each, _Secret) or _SECRET_REFERENCE.search(str(each))
+        for each in _leaves(value)
+    )
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | dict):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from unknowns(inner)
+            yield from _leaves(inner)
+    else:
+        yield value
 
 
 class Evaluator:
     """A value is text, a list, a mapping, an Unknown, or None for AWS::NoValue."""
 
-    def __init__(self, template: Template, names: Names) -> None:
-        self._template, self._names = template, names
+    def __init__(self, template: Template, names: Names, secrets: Secrets) -> None:
+        self._template, self._names, self._secrets = template, names, secrets
         self._conditions: dict[str, bool | Unknown] = {}
         self._entries = 0
         # These need every argument to be known.
@@ -78,7 +98,8 @@ class Evaluator:
 
     def value(self, expression: Any) -> Any:
         if isinstance(expression, str):
-            return Unknown(expression, "a dynamic reference") if "{{resolve:" in expression else expression
+            is_dynamic = "{{resolve:" in expression
+            return Unknown(expression, "a dynamic reference", is_secret(expression)) if is_dynamic else expression
         if isinstance(expression, list):
             return [found for each in expression if (found := self.value(each)) is not None]
         if not isinstance(expression, dict):
@@ -87,6 +108,15 @@ class Evaluator:
         if name in ("Ref", "Condition") or (name.startswith("Fn::") and not name.startswith(_LOOP)):
             return self._call(name, expression[name])
         return {key: self.value(inner) for key, inner in self.expanded(expression).items()}
+
+    def secret(self, value: Any) -> Any:
+        """The same value, marked so that whatever is made from it is a secret too."""
+        if isinstance(value, list):
+            return [self.secret(each) for each in value]
+        if isinstance(value, str):
+            self._secrets.add(value)
+            return _Secret(value)
+        return replace(value, secret=True) if isinstance(value, Unknown) else value
 
     def condition(self, name: Any) -> bool | Unknown:
         if _text(name) not in self._conditions:
@@ -109,6 +139,7 @@ class Evaluator:
             else:
                 for item in _list(items):
                     self._entries += 1
+                    self._secrets.add(_alphanumeric(item) if isinstance(item, _Secret) else None)
                     entries |= self.expanded(_mapping(_filled(body[2], _text(body[0]), _text(item))), depth + 1)
             if self._entries > MAX_ENTRIES:
                 raise Invalid(f"it has more than {MAX_ENTRIES:,} entries")
@@ -140,7 +171,8 @@ class Evaluator:
                 raise Invalid(f"{name.removeprefix('Fn::')} must be spelt {right.removeprefix('Fn::')}")
             return Unknown(f"{name} {arguments}", name)
         known = self.value(arguments)
-        return _derived(name, known) if any(unknowns(known)) else self._strict[name](known)
+        found = _derived(name, known) if any(unknowns(known)) else self._strict[name](known)
+        return self.secret(found) if name in _OF_THEIR_ARGUMENTS and is_secret(known) else found
 
     def _attribute(self, target: Any) -> Any:
         resource, *names = _text(target).split(".") if isinstance(target, str) else map(_text, _list(target) or [""])
@@ -167,10 +199,12 @@ class Evaluator:
             if name.startswith("!"):
                 parts[n] = f"${{{name[1:]}}}"
             elif name in given:
-                parts[n] = given[name] or ""
+                parts[n] = given[name]
             else:
-                parts[n] = (self._attribute(name) if "." in name else self._names.ref(name)) or ""
-        return _derived("Fn::Sub", parts) if any(unknowns(parts)) else self.value(_join("", parts))
+                parts[n] = self._attribute(name) if "." in name else self._names.ref(name)
+        texts = [each or "" for each in parts]
+        found = _derived("Fn::Sub", texts) if any(unknowns(texts)) else self.value(_join("", texts))
+        return self.secret(found) if is_secret(parts) else found
 
 
 def _bare(function: str) -> str:
@@ -178,13 +212,14 @@ def _bare(function: str) -> str:
 
 
 def _derived(name: str, arguments: Any) -> Unknown:
-    return Unknown(sha256(f"{name} {arguments!a}".encode()).hexdigest(), next(unknowns(arguments)).needs)
+    source = sha256(f"{name} {arguments!a}".encode()).hexdigest()
+    return Unknown(source, next(unknowns(arguments)).needs, is_secret(arguments))
 
 
 def _filled(fragment: Any, name: str, item: str) -> Any:
     """One turn of a loop."""
     if isinstance(fragment, str):
-        return fragment.replace(f"${{{name}}}", item).replace(f"&{{{name}}}", re.sub("[^A-Za-z0-9]", "", item))
+        return fragment.replace(f"${{{name}}}", item).replace(f"&{{{name}}}", _alphanumeric(item))
     if isinstance(fragment, list):
         return [_filled(each, name, item) for each in fragment]
     if not isinstance(fragment, dict):
@@ -192,6 +227,10 @@ def _filled(fragment: Any, name: str, item: str) -> Any:
     if fragment == {"Ref": name}:
         return item
     return {_filled(key, name, item): _filled(each, name, item) for key, each in fragment.items()}
+
+
+def _alphanumeric(text: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "", text)
 
 
 def _select(index: Any, items: Any) -> Any:

@@ -8,8 +8,10 @@ from kubetag.advice import lasting_fix
 from kubetag.cloudformation.assembly import StackCode
 from kubetag.cloudformation.deployed import Deployed, Deployments
 from kubetag.cloudformation.overlay import JUDGED, Overlay
+from kubetag.cloudformation.sensitive import add_deployed
 from kubetag.cloudformation.stack import Place, Stack
 from kubetag.proposal.draft import Draft
+from kubetag.proposal.secrets import Secrets
 from kubetag.proposal.terms import Address, Doubt, Tool
 from kubetag.wording import listing
 
@@ -31,13 +33,14 @@ class StackUpdates:
     )
 
     def __init__(self, stacks: Sequence[StackCode], places: Mapping[Where, Deployments]) -> None:
-        self._stacks, self._places = stacks, places
+        self._stacks, self._places, self.secrets = stacks, places, Secrets()
 
     def lay_over(self, draft: Draft) -> None:
         where = (draft.account, draft.region)
-        place = Place(draft, self._places[where])
+        place = Place(draft, self._places[where], self.secrets)
         place.stacks += [self._stack(code, place) for code in self._stacks if where in self._targets(code)]
         Overlay(draft, place.stacks).run()
+        add_deployed(place.stacks, self.secrets)
 
     def doubts(self) -> list[Doubt]:
         """A stack for somewhere else fails the check only if nothing else was judged."""

@@ -94,7 +94,8 @@ class Resource:
         tags, listed = dict(self.stack.tags), self["Tags"] or []
         for tag in [listed] if isinstance(listed, Unknown) else listed:
             fields = {"Key": tag, "Value": tag} if isinstance(tag, Unknown) else tag
-            pair = (fields.get("Key"), fields.get("Value") or "") if isinstance(fields, dict) else (None, None)
+            pair = (fields.get("Key"), fields.get("Value", "")) if isinstance(fields, dict) else (None, None)
+            pair = pair if isinstance(pair[1], str) else (pair[0], pair[1] or "")
             if not all(isinstance(each, str | Unknown) for each in pair):
                 raise self.error("Tags", "must be a list of Key and Value")
             tags[pair[0]] = pair[1]

@@ -1,5 +1,6 @@
 """One version of a stack, the deployed one or the proposed one, in one account and region."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,12 +10,13 @@ from typing import Any
 
 from kubetag.cloudformation.assembly import nested_file
 from kubetag.cloudformation.deployed import Deployed, Deployments
-from kubetag.cloudformation.intrinsics import Evaluator, Invalid, Unknown
+from kubetag.cloudformation.intrinsics import Evaluator, Invalid, Unknown, is_secret
 from kubetag.cloudformation.resource import NESTED, Resource
-from kubetag.cloudformation.template import Template, load_template
+from kubetag.cloudformation.template import Template, is_no_echo, load_template
 from kubetag.estate.model import ORDINARY_ZONE, Source
 from kubetag.estate.shapes import partition
 from kubetag.proposal.draft import Draft
+from kubetag.proposal.secrets import Secrets
 
 MAX_NESTING, MAX_NESTED_STACKS = 10, 500
 _STORED = "AWS::SSM::Parameter::Value<"
@@ -27,6 +29,7 @@ class Place:
 
     draft: Draft
     deployments: Deployments
+    secrets: Secrets
     stacks: list["Stack"] = field(default_factory=list)
     """The proposed versions, without nested ones."""
     files: dict[Path, Template] = field(default_factory=dict)
@@ -64,9 +67,14 @@ class Stack:
     _nesting: set[str] = field(default_factory=set)
     """The nested stacks whose properties are being worked out. An import among those must look elsewhere."""
 
-    @cached_property
-    def evaluator(self) -> Evaluator:
-        return Evaluator(self.template, self)
+    def __post_init__(self) -> None:
+        self.evaluator = Evaluator(self.template, self, self.place.secrets)
+        given = [each for each in self.parameters.values() if isinstance(each, str)]
+        for name, declared in self.template.section("Parameters").items():
+            if is_no_echo(declared):
+                # Given as `A=1,B=2`, the second parameter is part of the value of the first.
+                strays = [stray for each in given for stray in re.findall(rf"[,;\s]{re.escape(name)}=(.+)", each)]
+                self.evaluator.secret([self.parameters.get(name), declared.get("Default"), *strays])
 
     @property
     def knows_previous(self) -> bool:
@@ -159,7 +167,8 @@ class Stack:
         if name.startswith("AWS::"):
             return pseudo.get(name, Unknown(f"{self.label} {name}", name))
         if name in self.template.section("Parameters"):
-            return self._parameter(name)
+            value = self._parameter(name)
+            return self.evaluator.secret(value) if is_no_echo(self.template.section("Parameters")[name]) else value
         resource = self._resource(name)
         return resource if isinstance(resource, Unknown) else resource.id
 
@@ -224,4 +233,7 @@ class Stack:
             if stored is None:
                 return Unknown(f"stored {value}", f"the Systems Manager parameter {value}")
             value = self.deployed.resolved.get(name, stored) if self.is_previous else stored
-        return [each.strip() for each in value.split(",")] if "List" in kind and isinstance(value, str) else value
+        if "List" not in kind or not isinstance(value, str):
+            return value
+        items = [each.strip() for each in value.split(",")]
+        return self.evaluator.secret(items) if is_secret(value) else items

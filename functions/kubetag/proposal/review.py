@@ -14,6 +14,7 @@ from kubetag.proposal.compare import STRIPPED, Comparison
 from kubetag.proposal.draft import Draft
 from kubetag.proposal.harms import DEGRADES, in_cluster_doubts
 from kubetag.proposal.routing import mark_black_holes
+from kubetag.proposal.secrets import Secrets
 from kubetag.proposal.terms import Address, Doubt, Tool
 from kubetag.wording import listing
 
@@ -25,6 +26,7 @@ class Proposal(Protocol):
     """What a reader makes of its tool's files."""
 
     tool: Tool
+    secrets: Secrets
 
     def lay_over(self, draft: Draft) -> None:
         """Makes in one account and region the changes that the tool would."""

@@ -9,6 +9,7 @@ from kubetag.estate.model import Vpc
 from kubetag.policy.matching import glob_matches, is_glob
 from kubetag.policy.model import Policy
 from kubetag.proposal.code import Fix, comment, joined
+from kubetag.proposal.secrets import Hide
 from kubetag.rules import book
 from kubetag.rules.base import BALANCER, Grant
 
@@ -81,13 +82,13 @@ def ignore_block(ignored: Ignored) -> str:
     return joined([*lines, "  }", "}"])
 
 
-def declarations(fixes: Sequence[Fix], only: Collection[str] | None = None) -> str:
+def declarations(fixes: Sequence[Fix], only: Collection[str] | None = None, hide: Hide = str) -> str:
     """A local that holds the tags to add, by resource. With `only`, just those keys; and nothing if there are none."""
     lines = []
     for fix in fixes:
         if tags := {key: value for key, value in fix.added.items() if only is None or key in only}:
             width, name = max(len(hcl_string(key)) for key in tags), fix.resource.tags.get("Name")
-            lines += [f"    {comment(name)}"] if name else []
+            lines += [f"    {comment(hide(name))}"] if name else []
             lines += [f"    {hcl_string(fix.resource.id)} = {{"]
             lines += [f"      {hcl_string(key):{width}} = {hcl_string(value)}" for key, value in tags.items()]
             lines += ["    }"]

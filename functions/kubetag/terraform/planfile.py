@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from kubetag.errors import BadInput
 from kubetag.estate.shapes import Raw, text
 from kubetag.files import MIB, decode, json_values, read_bytes
+from kubetag.proposal.secrets import Secrets
 from kubetag.proposal.terms import Address
+from kubetag.terraform.sensitive import secrets_of
 from kubetag.wording import glimpse
 
 MAX_BYTES = 256 * MIB
@@ -83,6 +85,7 @@ class PlanFile(NamedTuple):
     deferred: Mapping[str, str]
     """The addresses that a later plan will change, each with Terraform's reason."""
     complete: bool
+    secrets: Secrets
 
     def module(self, path: tuple[Step, ...]) -> Raw:
         """The code of a module; empty if the plan does not hold it."""
@@ -118,6 +121,7 @@ def load_plan(path: Path) -> PlanFile:
                 for each in document.get("deferred_changes") or ()
             },
             document.get("complete") is not False,
+            secrets_of(document),
         )
     except MISSHAPEN as error:
         raise misshapen(path, error) from None

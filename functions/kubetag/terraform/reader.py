@@ -44,6 +44,9 @@ class TerraformPlan:
     def __init__(self, path: Path) -> None:
         self._path, self._plan = path, load_plan(path)
         self._references = References(self._plan)
+        self.secrets = self._plan.secrets
+        for each in self._plan.resources:
+            self.secrets.public |= {f"{each.type}.{each.name}", *(f"module.{name}" for name, _ in each.modules)}
 
     def lay_over(self, draft: Draft) -> None:
         try:
