@@ -42,6 +42,7 @@ def hidden(judge):
         for output in ("text", "markdown", "json"):
             result = judge(marked, output=output, **options)
             assert SECRET not in result.out + result.err and result.status == plain.status
+            assert "((sensitive))" not in result.out
         if result.out:
             outlines = [[(f["rule"], f["severity"]) for f in each.json["findings"]] for each in (plain, result)]
             assert result.json["verdict"] == plain.json["verdict"] and outlines[0] == outlines[1]

@@ -44,7 +44,7 @@ def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]") -> Rev
     proposal = change if isinstance(change, TerraformPlan) else _stack_updates(survey, change)
     remarks = [] if isinstance(proposal, TerraformPlan) else proposal.remarks()
     judgement, hide = judge_and_hide(proposal, survey.readings, survey.policy, clock.now())
-    report.remarks = [*map(hide, report.remarks), *remarks]
+    report.remarks, report.errors = [*map(hide, report.remarks), *remarks], [*map(hide, report.errors)]
     return Review(judgement, report)
 
 

@@ -9,7 +9,7 @@ from kubetag.estate.shapes import Raw
 from kubetag.findings import Finding
 from kubetag.policy.model import Policy
 from kubetag.proposal.review import Judgement, Proposal, Regression, judge
-from kubetag.proposal.secrets import Hide
+from kubetag.proposal.secrets import HIDDEN, Hide
 from kubetag.proposal.terms import Address
 
 _FIX_WITHHELD = "Correct it in the code. The exact fix is not shown, because it holds a sensitive value."
@@ -39,6 +39,7 @@ class _Hiding:
 
     def _regression(self, found: Regression) -> Regression:
         tags = {key: self._hide(value) for key, value in found.vpc.tags.items()}
+        tags |= {"Name": HIDDEN.strip("()")} if tags.get("Name") == HIDDEN else {}  # Its label adds the brackets.
         return found._replace(
             vpc=found.vpc._replace(id=self._hide(found.vpc.id), tags=tags),
             finding=self._finding(found.finding),
