@@ -10,8 +10,9 @@ import pytest
 from kubetag.sandbox.network import Network
 from kubetag.service.messages import Job, Look
 from kubetag.state.formats import HOLD, RECORD
-from kubetag.tags import INTERNAL_ELB
-from tests.service.rig import BLUE, HOUR, open_rules, sweeps, told
+from kubetag.tags import ELB, INTERNAL_ELB
+from tests.builders import lbc_tags
+from tests.service.rig import BLUE, HOUR, healthy, open_rules, sweeps, told
 
 SAVED = json.loads(Path(__file__).with_name("version-1.json").read_text())
 ITEMS = [item | {"body": {"B": b64decode(item["body"]["B"])}} for item in SAVED["items"]]
@@ -71,3 +72,52 @@ def test_regrouped_findings_are_neither_resolved_nor_new_after_the_upgrade(upgra
     assert open_rules(upgraded).count("role-missing") == 1
     assert [each for alert in told(upgraded) for each in alert if "role-missing" in each] == []
     assert upgraded.dead_letters == []
+
+
+def store(stack, vpc, **fields):
+    """The first release's record of that VPC, with other fields."""
+    (item,) = (each for each in ITEMS if each["pk"]["S"] == "state" and each["sk"]["S"].endswith("vpc-0a000001"))
+    body = json.loads(zlib.decompress(item["body"]["B"])) | {"open": {}, "written": {}, "fixed": [], "read_at": 0}
+    key = {"sk": {"S": item["sk"]["S"].replace("vpc-0a000001", vpc)}, "held_until": {"N": "0"}}
+    body = {"body": {"B": zlib.compress(json.dumps(body | fields).encode())}}
+    stack.aws.client("dynamodb").put_item(TableName="kubetag", Item=item | key | body)
+
+
+def alerted(stack, rule, subject, resources):
+    finding = {"rule": rule, "id": f"{rule} {subject}", "severity": "warning", "resources": resources, "cluster": None}
+    finding |= {"problem": "", "impact": "", "fix": "", "refusal": None, "docs": ""}
+    told = {"at": stack.now, "severity": "warning", "resources": resources}
+    return {finding["id"]: {"since": 1, "told": told, "finding": finding, "gone": None, "resolved": False}}
+
+
+def test_a_tag_that_the_first_release_wrote_is_never_taken_for_a_guess(deploy):
+    stack = deploy()
+    net = healthy(stack.aws)
+    isolated = net.subnet("isolated", "c", None, {INTERNAL_ELB: "1"})
+    mark = {"value": "1", "at": stack.now - HOUR, "present": True, "strike": 0, "actor": None, "touched": 0}
+    store(stack, net.vpc, written={f"{isolated} {INTERNAL_ELB}": mark})
+    sweeps(stack, 3)
+    assert (told(stack), INTERNAL_ELB in net.tags(isolated)) == ([], True)
+
+
+@pytest.mark.parametrize("picked", ["zone", "app", "web"])
+def test_an_open_finding_goes_on_whichever_subnet_each_release_would_choose(deploy, picked):
+    stack = deploy("mode: audit")
+    net = healthy(stack.aws)
+    tiers = {name: net.subnet(f"{name}-c", "c", "private") for name in ("app", "web")}
+    net.balancer("inner", "network", [tiers["web"]], lbc_tags(), "internal")
+    at, resources = ("us-east-1c", list(tiers.values())) if picked == "zone" else (tiers[picked], [tiers[picked]])
+    store(stack, net.vpc, open=alerted(stack, "role-missing", f"{at} internal", resources))
+    sweeps(stack, 2)
+    assert [each for alert in told(stack) for each in alert if "role-missing" in each] == []
+    assert "role-missing" in open_rules(stack)
+
+
+@pytest.mark.parametrize(("tag", "news"), [({ELB: "1"}, []), ({}, [["resolved role-route-mismatch"]])])
+def test_a_finding_of_the_first_release_is_resolved_only_if_it_is_gone(deploy, tag, news):
+    stack = deploy("mode: audit")
+    net = healthy(stack.aws)
+    subnet = net.subnet("wrong", "c", None, tag)
+    store(stack, net.vpc, open=alerted(stack, "role-route-mismatch", subnet, [subnet]))
+    sweeps(stack, 2)
+    assert [[each for each in alert if "mismatch" in each] for alert in told(stack) if "mismatch" in str(alert)] == news

@@ -90,5 +90,5 @@ def _parsed(parse: Callable[[Region, Raw], T], reading: Reading) -> T:
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         keys = listing(sorted(DELETABLE))
         raise BadInput(
-            f"an item of {keys}, or one that they refer to, is not in the shape of AWS's response: {error!r}"
+            f"an item of {keys}, or one that they refer to, is not in the shape of AWS's response: {error}"
         ) from None

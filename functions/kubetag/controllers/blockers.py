@@ -51,7 +51,7 @@ _WORDS = {
     ),
     Block.UNREACHABLE: (
         "Connections from the internet cannot reach a subnet that has no route to an internet gateway or drops them",
-        "Have public subnets chosen, or make the load balancer internal.",
+        "Make the load balancer internal or, if it is to be public, have public subnets chosen.",
     ),
     Block.BLACKHOLE: (
         "Connections from the internet cannot reach a subnet whose default route is a blackhole",

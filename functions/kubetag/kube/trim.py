@@ -7,6 +7,7 @@ from typing import Any
 from kubetag.errors import BadInput
 from kubetag.kube import annotations as a
 from kubetag.kube import kinds as k
+from kubetag.wording import glimpse
 
 LBC_NAME = "aws-load-balancer-controller"
 NAME_LABEL = "app.kubernetes.io/name"
@@ -48,7 +49,7 @@ def trimmed(raw: Raw, kind: k.Kind, source: str, manifest: bool) -> Raw | None:
     try:
         return _trimmed(raw, kind, name, manifest)
     except _Malformed as error:
-        raise BadInput(f"{source}: {kind.name} {name}: {error}") from None
+        raise BadInput(f"{source}: {kind.name} {name if isinstance(name, str) else glimpse(name)}: {error}") from None
 
 
 def _trimmed(raw: Raw, kind: k.Kind, name: object, manifest: bool) -> Raw | None:
