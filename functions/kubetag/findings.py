@@ -88,6 +88,8 @@ class Finding(NamedTuple):
     """The shell command that fixes it, if any. `fix` ends with it, unless it names very many resources."""
     approval: str | None = None
     """Why a person must approve its changes. `command` then does that."""
+    reference: str = ""
+    """In that command."""
 
     @property
     def key(self) -> str:

@@ -119,7 +119,7 @@ def make_plan(
     findings = _linked(_with_refusals(list(planner.findings.values()), plan, memory))
     if commands:
         planner.budget.left = COMMANDS_BUDGET
-        findings = _with_commands(findings, plan, context, planner.gate)
+        findings = _with_commands(findings, plan, context, planner.gate, planner.passed or set(plan.changes))
     return plan._replace(findings=findings)
 
 
@@ -156,7 +156,7 @@ def _for_the_functions(context: Context, found: list[Finding], only: Only) -> tu
     for key, finding in whole.findings.items():
         if finding.rule in OWN_FINDINGS or not approvals.keys().isdisjoint(finding.changes):
             planner.findings[key] = finding  # As `kubetag apply` will find it.
-    planner.over_budget |= whole.over_budget
+    planner.over_budget, planner.passed = planner.over_budget or whole.over_budget, passed
     dependent = [change for change in passed if approvals and isinstance(planner.refusals.get(change), Refusal)]
     planner.refusals |= dict.fromkeys(dependent, _WITH_UNAPPROVED)
     return planner, approvals
@@ -201,9 +201,11 @@ class _Planner:
     ) -> None:
         self._context, self._only, self._wait, self._banned = context, only, wait, banned
         self.budget, self.over_budget = _Budget(BUDGET), False
-        self.gate = Gate(context.vpc, context.policy, self.budget.spend)
+        self.gate = Gate(context.vpc, context.policy, self.budget.spend, context.memory.had_role)
         self.findings = {finding.key: finding for finding in found}
         self.calls: list[Call] = []
+        self.passed: set[Change] = set()
+        """Where some wait for approval, all that a person's plan would hold."""
         self.refusals: dict[Change, Refusal | Withheld] = {}
 
     def run(self) -> None:
@@ -224,7 +226,7 @@ class _Planner:
             self._take(on_subnets or admission.calls, found)
             if not on_subnets:
                 return
-            gate = Gate(applied(gate.vpc, _flat(on_subnets)), policy, self.budget.spend)
+            gate = Gate(applied(gate.vpc, _flat(on_subnets)), policy, self.budget.spend, context.memory.had_role)
             found, _ = examine(Context(gate.vpc, policy, context.now, context.memory), fixers)
 
     def give_up(self) -> None:
@@ -316,13 +318,15 @@ def _with_refusals(findings: list[Finding], plan: Plan, memory: Memory) -> Itera
         yield finding._replace(refusal=" Also ".join(map(str, reasons[:2])) or None)
 
 
-def _with_commands(findings: list[Finding], plan: Plan, context: Context, gate: Gate) -> list[Finding]:
+def _with_commands(
+    findings: list[Finding], plan: Plan, context: Context, gate: Gate, passed: set[Change]
+) -> list[Finding]:
     """The smallest go first, in case the budget runs out."""
     planned, result = set(plan.changes), list(findings)
     forbidden = plan.withheld(Why.FORBIDDEN)
     for n, finding in sorted(enumerate(findings), key=lambda pair: len(pair[1].by_hand)):
         if reasons := [plan.approvals[change] for change in finding.changes if change in plan.approvals]:
-            result[n] = with_approval(finding, plan.vpc, max(reasons, key=len))
+            result[n] = with_approval(finding, plan.vpc, max(reasons, key=len), passed)
             continue
         finding = finding._replace(by_hand=tuple(each for each in finding.by_hand if each not in forbidden))
         try:

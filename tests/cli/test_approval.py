@@ -161,3 +161,29 @@ def test_a_program_approves_only_by_a_confirm_of_its_own(bare, roles):
     waiting = apply()
     assert (roles(), [finding.refusal for _, finding in waiting.findings()]) == (PRIVATE, ["it waits for approval."])
     assert (apply(confirm=lambda _: True).status, roles()) == (0, PRIVATE | PUBLIC)
+
+
+def test_a_command_writes_no_change_that_the_deployed_policy_had_the_gate_refuse(cli, deploy, bare, roles):
+    bare.subnet("public-c", "c", "public", {"Pool": "a"})
+    selector = f"{{name: edge, selects: load-balancers, terms: [{{tags: {{Pool: [a], {ELB}: ['1']}}}}]}}"
+    policy = f"{{mode: enforce, clusters: [{{name: blue, controllers: [lbc@2.7], selectors: [{selector}]}}]}}"
+    stack = deploy(policy)
+    settle(stack)
+    words = request(stack)
+    assert (cli(*words, "--yes").status, roles()) == (2, PRIVATE)
+    cli(*words, "--yes", policy=policy)
+    assert roles() == PRIVATE | PUBLIC
+
+
+def test_a_role_goes_on_waiting_when_karpenter_has_no_nodes_for_a_while(deploy):
+    stack = deploy()
+    net = healthy(stack.aws)
+    node, third = net.node("blue", net.subnets["private-a"], KARPENTER), net.subnet("private-c", "c", "private")
+    settle(stack)
+    net.ec2.terminate_instances(InstanceIds=[node])
+    sweeps(stack, 3)
+    assert (INTERNAL_ELB in net.tags(third), told(stack)) == (False, [["opened role-missing"]])
+
+
+def test_an_export_says_what_its_code_could_expose(cli, bare):
+    assert "may become public" in cli("export", "cli").err

@@ -64,7 +64,7 @@ def test_a_pause_from_a_covered_region_binds_apply_replay_and_the_library(cli, h
     event = TERRAFORM._replace(region=WEST).create_subnet(west.vpc, west.subnets["a"])
     Path("e.json").write_text(json.dumps(event))
     assert "paused" in cli("replay", "e.json", "--live", "--yes").out
-    assert api.apply(api.read(api.load_policy())).paused
+    assert api.apply(api.read(api.load_policy()), confirm=lambda _: True).paused
     assert tagged(west) == 0
 
 

@@ -13,7 +13,7 @@ from kubetag.sandbox.calls import CONSOLE
 from kubetag.sandbox.network import Network
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.kube.manifests import FACING, lbc, node_class, service
-from tests.service.rig import BLUE, DAY, HOUR, damage, healthy, open_rules, sweeps
+from tests.service.rig import BLUE, DAY, HOUR, damage, healthy, open_rules, service_balancer, sweeps
 
 BY_POOL, BY_ROLE = node_class({"pool": "a"}), node_class({INTERNAL_ELB: "1"})
 ENFORCE, JSON = "mode: enforce", ("--format", "json")
@@ -79,6 +79,7 @@ def test_facts_forbid_at_any_age_in_the_functions_and_the_commands(cli, deploy, 
     stack.run(days * DAY)
     assert not gets_role(stack, net, third) and "EC2NodeClass/default would also select" in words(stack)
     assert cli("check", *JSON).json["changes"] == cli("apply", "--yes", *JSON, policy=ENFORCE).json["changes"] == []
+    assert third not in cli("export", "cli").out
 
 
 def test_a_selector_in_the_policy_holds_though_the_cluster_has_none_like_it(deploy, sync):
@@ -153,7 +154,10 @@ def test_an_unread_cluster_name_may_be_any_until_the_policy_gives_it(deploy, syn
     assert gets_role(stack, net, net.subnets["public-a"], BLUE) is written
     net.balancer("web", "network", [net.subnets["public-a"]], {"elbv2.k8s.aws/cluster": "edge"})
     stack.sweep()
-    assert ("orphaned-load-balancer" in open_rules(stack)) is written
+    (orphan,) = (
+        f for record in stack.table.records().values() for f, _ in record.open_findings() if f.cluster == "edge"
+    )
+    assert (orphan.severity, "delete it" in orphan.fix) == (("warning", True) if written else ("info", False))
 
 
 def test_each_install_is_stored_with_its_own_flags(deploy, sync):
@@ -217,3 +221,43 @@ def test_the_manuals_permissions_are_enough(deploy, sync, monkeypatch, pytestcon
         patch.setattr(BaseClient, "_make_api_call", call)
         assert sync(lbc(), BY_POOL).status == 0
     assert [each.node_classes for each in stack.table.facts()] == [("karpenter",)]
+
+
+@pytest.mark.parametrize(
+    ("objects", "denied"), [([lbc()], [k.SERVICE]), ([service()], [k.DEPLOYMENT]), ([lbc()], None), ([service()], None)]
+)
+def test_fixed_addresses_outlast_a_sync_that_could_not_see_them(deploy, sync, objects, denied):
+    healthy(deploy().aws)
+    sync(lbc(), service({"scheme": FACING, "eip-allocations": "a,b"}))
+    assert sync(*objects, denied=denied).json["fixed_addresses"]
+    assert not sync(lbc(), denied=[]).json["fixed_addresses"]
+
+
+def test_age_does_not_bring_back_a_pin_that_the_cluster_contradicted(deploy, sync):
+    entry = "{name: blue, pinned: [shop/web]}"
+    stack = deploy(
+        f"{{mode: enforce, clusters: [{entry}], subnets: [{{match: {{tags: {{Tier: edge}}}}, roles: [elb]}}]}}"
+    )
+    net = healthy(stack.aws)
+    service_balancer(net, "web")
+    sync(lbc(), service(name="web", namespace="shop", cls=None))
+    stack.run(30 * DAY)
+    assert not gets_role(stack, net, net.subnet("edge-a", "a", "public", {"Tier": "edge"}, "subnet-00000000"), ELB)
+
+
+def test_a_new_cluster_inherits_no_permission_from_its_namesake(deploy, sync):
+    stack = deploy()
+    net = with_karpenter(stack)
+    sync(lbc(), BY_POOL)
+    net.aws.client("eks").delete_cluster(name="blue")
+    net.eks("blue")
+    assert not gets_role(stack, net, net.subnet("private-c", "c", "private"))
+
+
+def test_a_role_that_a_node_class_goes_by_is_restored(deploy, sync):
+    stack = deploy()
+    net = with_karpenter(stack)
+    sync(lbc(), BY_ROLE)
+    stack.sweep()
+    net.untag(net.subnets["private-b"], INTERNAL_ELB)
+    assert gets_role(stack, net, net.subnets["private-b"])

@@ -56,6 +56,7 @@ def with_nlb(net, address, subnets=PUBLIC):
 def test_an_nlb_with_elastic_ips_keeps_its_number_of_subnets():
     plan = with_nlb(tagged().subnet("pub-c", "igw"), {"AllocationId": "eipalloc-9"}).plan()
     assert (plan.calls, kinds(plan)) == ([], {Kind.FIXED_ADDRESSES})
+    assert "pin its subnets" in plan.findings[0].refusal
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,6 @@ def test_another_zone_is_written_where_no_addresses_depend_on_discovery(address,
     assert with_nlb(tagged().subnet("pub-c", "igw"), address).writes(policy) == {"subnet-pub-c": {ELB: "1"}}
 
 
-def test_the_role_that_makes_its_addresses_fit_again_is_restored():
-    net = with_nlb(tagged().tag(PUBLIC[1], {ELB: None}), {"AllocationId": "eipalloc-9"})
+def test_the_role_that_makes_its_addresses_fit_again_is_restored_and_no_other():
+    net = with_nlb(tagged().subnet("pub-c", "igw").tag(PUBLIC[1], {ELB: None}), {"AllocationId": "eipalloc-9"})
     assert net.writes() == {PUBLIC[1]: {ELB: "1"}}

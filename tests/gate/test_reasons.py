@@ -106,10 +106,10 @@ def test_a_refusal_keeps_one_harm_for_each_cluster_and_kind_and_words_three():
     ("subnet", "key", "value", "settings", "advised"),
     [
         ("new-a", ELB, "1", {}, True),
-        ("new-a", ELB, "1", FIXED, True),
+        ("edge-lz", ELB, "1", {}, False),
         ("new-a", "tier", "edge", selector({"tier": ["edge"]}, "load-balancers"), False),
     ],
-    ids=["discovery", "fixed addresses too", "selector"],
+    ids=["discovery", "another harm", "selector"],
 )
 def test_pinning_is_advised_only_where_it_would_let_the_write_pass(subnet, key, value, settings, advised):
     change = Change(f"subnet-{subnet}", key, None, value)

@@ -134,3 +134,13 @@ def test_waiting_for_approval_lets_nothing_past_the_cap():
 def test_a_role_that_was_there_is_restored_unasked():
     memory = UNATTENDED._replace(had_role=frozenset(f"{each} {ELB}" for each in PUBLIC))
     assert list(private_only().writes(memory=memory)) == PUBLIC
+
+
+def test_a_request_for_approval_is_not_folded_under_a_cause():
+    net = private_only().tag(PUBLIC, {"kubernetes.io/role/ELB": "1"})
+    assert [each.cause for each in net.findings("role-missing", "infer_roles: always")] != [None]
+    assert [(each.cause, bool(each.approval)) for each in net.findings("role-missing")] == [(None, True)]
+
+
+def test_a_role_waits_while_the_groups_that_may_show_karpenter_are_unread():
+    assert (asked(third()), asked(third().unreadable("SecurityGroups"))) == ([], ["subnet-priv-c"])

@@ -41,3 +41,10 @@ def test_a_ban_that_another_write_of_the_run_brings_in_holds(ban, required, memo
 def test_a_role_is_not_written_if_it_would_itself_lead_to_its_ban(ban):
     follows = f"{{match: {{ids: ['*'], tags: {{Tier: odd, {INTERNAL_ELB}: '1'}}}}, tags: {{Use: db}}}}"
     assert third(ODD).writes(f"{FIX}{ban}require: [{follows}]") == {}
+
+
+def test_a_role_that_is_required_now_is_not_taken_back():
+    net, slot = tagged().subnet("x-c", "igw", ODD | {INTERNAL_ELB: "1"}).eks(), f"subnet-x-c {INTERNAL_ELB}"
+    memory = Memory(written={slot: "1"}, inferred=frozenset([slot]))
+    assert net.writes(memory=memory)["subnet-x-c"][INTERNAL_ELB] is None
+    assert net.writes(f"{FIX}require: [{ROLE}]", memory=memory) == {}

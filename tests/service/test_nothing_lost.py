@@ -44,16 +44,17 @@ def test_what_came_and_went_unheard_is_not_announced_as_resolved(start):
     assert told(stack) == []
 
 
-@pytest.mark.parametrize(("security_hub", "repeats"), [(True, 1), (False, 0)])
-def test_security_hubs_own_queue_does_not_stand_in_for_the_people(start, security_hub, repeats):
+@pytest.mark.parametrize("security_hub", [True, False])
+def test_security_hubs_own_queue_does_not_stand_in_for_the_people(start, security_hub):
     stack, wire = start(EMAIL.format(security_hub))
     messy(stack.aws, "messy")
     subscriptions(wire, "arn:confirmed", "PendingConfirmation")
-    stack.sweep()
-    assert len(told(stack)) == 1
+    sweeps(stack, 2)
+    assert len(told(stack)) == (not security_hub)
+    assert [entry.alerting for record in stack.table.records().values() for entry in record.open.values()] == [True]
     subscriptions(wire, "arn:confirmed", "arn:confirmed too")
     sweeps(stack, 2)
-    assert len(told(stack)) == repeats
+    assert len(told(stack)) == security_hub
 
 
 def test_a_denied_listing_silences_nothing(start):

@@ -68,3 +68,13 @@ def test_a_role_that_was_no_guess_or_may_not_be_fixed_stays(start, policy, tags)
     net, subnet, link = guess(stack, tags)
     reroute(stack, net, link)
     assert ELB in net.tags(subnet) and "role-route-mismatch" in open_rules(stack)
+
+
+def test_private_subnets_that_lose_their_default_route_keep_their_role(start):
+    stack, _ = start()
+    net = healthy(stack.aws)
+    third = net.subnet("private-c", "c", "private")
+    settled_sweep(stack)
+    net.ec2.delete_route(RouteTableId=net.tables["private"], DestinationCidrBlock="0.0.0.0/0")
+    sweeps(stack, 3)
+    assert INTERNAL_ELB in net.tags(third) and "role-route-mismatch" not in open_rules(stack)

@@ -139,3 +139,10 @@ def test_each_finding_that_is_gone_is_resolved_when_its_own_rule_can_tell():
     send(record, [A, B, known])
     ledger.update(record, [A], lambda each: 0 if each.id == known.key else None, NOW + 1)
     assert ledger.news(record, SETTINGS, NOW + 1) == [("resolved", reported(known))]
+
+
+def test_a_finding_that_only_events_show_is_taken_over_by_no_other():
+    record = Record()
+    send(record, [A])
+    record.open[A.key].confirmed, record.open[A.key].last_seen = False, NOW
+    assert send(record, [finding("other", resources=A.resources)], 1, wait=None) == [("opened", "other")]

@@ -60,7 +60,7 @@ def _successions(record: Record, current: Mapping[str, Finding]) -> Iterator[tup
     gone = {key: entry for key, entry in record.open.items() if key not in current}
     by_resource: dict[str, list[str]] = {}
     for key, entry in gone.items():
-        for resource in () if entry.confirmed else entry.finding.resources:
+        for resource in () if entry.confirmed or entry.last_seen else entry.finding.resources:
             by_resource.setdefault(resource, []).append(key)
     for key, finding in current.items() if gone else ():
         alike = [] if key in record.open else [old for each in finding.resources for old in by_resource.get(each, ())]

@@ -13,7 +13,6 @@ from kubetag.policy.matching import TagBan, TagRequirement
 from kubetag.policy.model import Policy, is_glob
 from kubetag.reconcile import Outcome
 from kubetag.report.model import Report
-from kubetag.rules.approval import reference
 from kubetag.wording import listing
 
 
@@ -69,7 +68,7 @@ def apply(
 
 def _named(report: Report, name: str) -> tuple[Outcome, Finding]:
     every = [(outcome, finding) for outcome in report.outcomes for finding in outcome.findings]
-    named = [(o, each) for o, each in every if name == each.key or name.lower() == reference(o.plan.vpc, each)]
+    named = [(o, each) for o, each in every if name and (name == each.key or name.lower() == each.reference)]
     if len(named) > 1:
         raise BadInput(f"--finding {name}: is open in {listing(o.plan.vpc.id for o, _ in named)}; pass --region")
     if named and not named[0][1].changes:

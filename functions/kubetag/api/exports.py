@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from kubetag.api.scope import Survey
-from kubetag.api.work import plan_offline
+from kubetag.api.work import Work, plan_offline
 from kubetag.cloudformation.export import Language, cdk_code, template_code
 from kubetag.proposal.code import commands, fixes
 from kubetag.proposal.secrets import Hide
@@ -60,10 +60,12 @@ def export(
     Under `mode: enforce`, Terraform gets an `ignore_tags` block instead, less the keys that `plan` declares.
     """
     # The cap stops unattended writes. A person reads these first.
-    policy = replace(survey.policy, limits=survey.policy.limits._replace(max_changes=sys.maxsize))
-    report = survey.report(policy, plan_offline(survey.vpcs, policy))
+    limits, work = survey.policy.limits._replace(max_changes=sys.maxsize), Work(survey.scope)
+    policy = replace(survey.policy, limits=limits)
+    places = map(work.informed, survey.readings) if survey.live else [(survey.vpcs, policy)]
+    report = survey.report(policy, [o for vpcs, own in places for o in plan_offline(vpcs, replace(own, limits=limits))])
     plans = [outcome.plan for outcome in report.outcomes]
-    report.remarks += dict.fromkeys(why for each in plans for why in each.approvals.values())
+    report.remarks += dict.fromkeys([*work.remarks, *(why for each in plans for why in each.approvals.values())])
     match Target(target):
         case Target.CLI:
             return Export(commands(plans), report)

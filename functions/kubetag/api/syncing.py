@@ -49,7 +49,9 @@ def sync(
     found = facts(present, coming, stored.listed)
     if not stored.listed and found.controllers and all(each.name != "lbc" for each in found.controllers):
         # Writes rest on this for days, and a file may simply leave the Deployments out.
-        found = found._replace(controllers=None, external_tags=None, unknown=(*found.unknown, "the controllers"))
+        found = found._replace(
+            controllers=None, external_tags=None, pinned=None, unknown=(*found.unknown, "the controllers")
+        )
     return Synced(_table(scope, around.account, around.region).store_facts(found), stored.problems())
 
 

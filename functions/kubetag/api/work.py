@@ -112,8 +112,9 @@ class Work:
 
     def approve(self, planned: Outcome, finding: Finding) -> Outcome:
         """From here on the run writes one finding's changes, and the tags that follow them, in either mode."""
-        subnets = {change.resource for change in finding.changes}
-        self._only = lambda change: change in finding.changes or (change.follows_role and change.resource in subnets)
+        own = set(finding.changes).intersection(planned.plan.changes)
+        subnets = {change.resource for change in own}
+        self._only = lambda change: change in own or (change.follows_role and change.resource in subnets)
         return self._plan_one(planned.plan.vpc)
 
     def write(
@@ -156,8 +157,12 @@ class Work:
     def _written_here(self) -> list[Change]:
         return last_writes(local_entries(self.remarks, self.file.path))
 
+    def informed(self, reading: Reading) -> tuple[Sequence[Vpc], Policy]:
+        """The VPCs and the policy, with what the deployment knows of their clusters."""
+        around = reading.region.around
+        return self._vpcs_of(reading), self._policies.get((around.account, around.region), self.scope.policy)
+
     def _vpcs_of(self, reading: Reading) -> Sequence[Vpc]:
-        """With what the deployment knows of their clusters."""
         where = reading.region.around.account, reading.region.around.region
         self._readings |= dict.fromkeys(map(place_of, reading.region.vpcs), reading)
         if reading.region.vpcs and where not in self._recalled:

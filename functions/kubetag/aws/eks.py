@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -28,8 +29,10 @@ def is_elsewhere(aws: Aws, name: str, vpcs: Collection[str]) -> bool:
 
 
 def describe_cluster(aws: Aws, name: str) -> list[Any]:
-    found = _describe(aws, "describe_cluster", "cluster", _FIELDS, name=name)
+    found = _describe(aws, "describe_cluster", "cluster", (*_FIELDS, "createdAt"), name=name)
     for cluster in found:
+        if made := cluster.get("createdAt"):
+            cluster["createdAt"] = made.astimezone(UTC).isoformat()
         aws.cluster_homes[name] = cluster.get("resourcesVpcConfig", {}).get("vpcId", ""), clock.now()
     return found
 

@@ -62,6 +62,6 @@ def export(
         print_json(result.to_json())
     else:
         sys.stdout.write(result.code)
-        note([] if result.ignored else result.left_out())
+        note([*([] if result.ignored else result.left_out()), *(each.rstrip(".") for each in result.report.remarks)])
     complain(result.report.problems())
     raise typer.Exit(INCOMPLETE if result.report.problems() else CLEAN)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from kubetag import tags as t
@@ -65,7 +66,12 @@ class Census:
         eks = self.eks[vpc.id].get(name)
         if eks is None:
             return described(name, distributions.kind_of(name, members), vpc, self._policy)
-        return evidence.with_eks(described(name, "eks", vpc, self._policy), eks)._replace(
+        cluster, created = described(name, "eks", vpc, self._policy), str(eks.get("createdAt") or "")
+        if created and cluster.settings.created not in ("", created):
+            # What was synced is of an earlier cluster with this name.
+            cluster = described(name, "eks", vpc, replace(self._policy, observed=()))
+        return evidence.with_eks(cluster, eks)._replace(
+            created=created,
             tags=eks.get("tags") or {},
             deleting=eks.get("status") == "DELETING",
             control_subnets=frozenset(eks["resourcesVpcConfig"].get("subnetIds") or ()),

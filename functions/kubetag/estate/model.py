@@ -269,6 +269,7 @@ class Cluster(NamedTuple):
     control_subnets: frozenset[str] = frozenset()
     tags: Tags = {}
     """An EKS cluster's own tags."""
+    created: str = ""
     deleting: bool = False
     possible: tuple[Controller, ...] = ()
     """Further controllers that it might run, though there is no sign of them."""

@@ -1,7 +1,7 @@
 """Decides which of the proposed changes to a VPC may be written, and in which calls."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,8 +53,9 @@ def blind_spot(vpc: Vpc) -> Refusal | None:
 class Gate:
     """For one state of one VPC. Each set of changes is judged alone, against a start that is simulated once."""
 
-    def __init__(self, vpc: Vpc, policy: Policy, spend: Spend | None = None) -> None:
-        self.vpc, self.policy, self._spend = vpc, policy, spend or (lambda _: None)
+    def __init__(self, vpc: Vpc, policy: Policy, spend: Spend | None = None, restored: Collection[str] = ()) -> None:
+        """To write a slot that is `restored` gives a selector back what it had, which is no guess."""
+        self.vpc, self.policy, self._spend, self._restored = vpc, policy, spend or (lambda _: None), restored
         self._starts: dict[frozenset[str], tuple[Judge, Simulation]] = {}
 
     def admit(self, changes: Sequence[Change], by_hand: bool = False) -> Admission:
@@ -74,7 +75,7 @@ class Gate:
         removed = {change.key for change in on_subnets if change.new is None}
         cleaned = frozenset(each.name for each in self.clusters if each.kind == "tagged" and each.key in removed)
         judge, start = self._start(cleaned)
-        trial = _Trial(judge, start, self._spend)
+        trial = _Trial(judge, start, self._spend, self._restored)
         trial.run(on_subnets)
         widenings = judge.readers.widenings(self.vpc, trial.state.vpc)
         return Admission(trial.calls + others, refused | trial.refused, widenings)
@@ -122,8 +123,8 @@ class Gate:
 class _Trial:
     """Tries the whole set; then its groups in turn; and a refused group once more, trimmed."""
 
-    def __init__(self, judge: Judge, start: Simulation, spend: Spend) -> None:
-        self._judge, self._spend = judge, spend
+    def __init__(self, judge: Judge, start: Simulation, spend: Spend, restored: Collection[str]) -> None:
+        self._judge, self._spend, self._restored = judge, spend, restored
         self.state = start
         self.calls: list[Call] = []
         self.refused: dict[Change, Refusal] = {}
@@ -162,7 +163,7 @@ class _Trial:
 
     def _attempt(self, group: list[Change]) -> list[Harm] | None:
         """Takes the group on and returns None, or returns why not."""
-        start, inferred = self.state, [change for change in group if change.inferred]
+        start, inferred = self.state, [each for each in group if each.inferred and each.slot not in self._restored]
         end = self._after(start, group)
         excused = (Kind.FAILS, Kind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
 

@@ -112,7 +112,7 @@ class Judge:
                 yield Harm(Kind.MOVES, question.cluster, effect, _ids(lost).union(heirs), question=question)
 
     def _fixed_addresses(self, old: Placement, new: Placement) -> Iterator[Harm]:
-        """One whose addresses do not fit its subnets today is no worse off, and may be put right."""
+        """One whose addresses do not fit its subnets today may be put right."""
         question, asker = old.question, old.question.controller.name
         if question.kind == "alb" or old.error or new.error or old.subnets == new.subnets:
             return
@@ -124,9 +124,13 @@ class Judge:
             if balancer.elastic_ips
         }
         for name, subnets in fixed.items():
-            if not subnets or (len(subnets) == len(old.subnets) and subnets != new.subnets):
+            had, wanted, gets = len(old.subnets), len(subnets), len(new.subnets)
+            if not subnets or (had == wanted and subnets != new.subnets) or had < wanted < gets:
                 effect = f"the fixed addresses of {name} would no longer match its subnets"
-                differing, cause = _ids(old.winners) ^ _ids(new.winners), f"it would get {listing(new.subnets)}"
+                differing, cause = (
+                    _ids(new.winners) ^ set(subnets or old.subnets),
+                    f"it would get {listing(new.subnets)}",
+                )
                 yield Harm(Kind.FIXED_ADDRESSES, question.cluster, effect, differing, cause, question)
 
     @cached_property

@@ -18,7 +18,8 @@ from kubetag.findings import Change, applied, retagged
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call, as_command
 from kubetag.policy.model import Policy
-from kubetag.rules.inference import is_for_pods, is_named_otherwise
+from kubetag.rules.inference import is_for_pods
+from kubetag.rules.roles import is_named_otherwise
 from kubetag.wording import listing
 
 _TRIED_IN_A_ZONE = 3

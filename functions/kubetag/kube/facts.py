@@ -50,12 +50,16 @@ def _facts(site: Site, listed: bool) -> Facts:
     taken = [(subject, claim) for subject, claim in Claims(site) if claim.controller]
     claims = [claim for _, claim in taken]
     found = Facts(around.account, around.region, site.vpc.id, name, clock.now(), site.cluster.live)._replace(
+        created=site.cluster.created,
         selectors=_distinct([*_class_selectors(site), *_own_selectors(taken)]),
         fixed_addresses=tuple(sorted(_fixed_addresses(site, claims))),
     )
     if site.assumed:
         return found._replace(unknown=("all but the manifests",))
-    found = found._replace(pinned=_pinned(claims), node_classes=_node_classes(site, listed), denied=objects.blind)
+    partial = objects.blind or not (listed or any(objects.seen(kind) for kind in k.BALANCED))
+    found = found._replace(
+        pinned=None if partial else _pinned(claims), node_classes=_node_classes(site, listed), denied=objects.blind
+    )
     found = found._replace(unknown=tuple(_unknown(site, found)))
     if k.DEPLOYMENT in objects.denied:
         return found

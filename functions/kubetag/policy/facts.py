@@ -24,10 +24,12 @@ class Facts(NamedTuple):
     read_at: float
     live: bool = True
     """AWS showed the cluster too. Otherwise these facts are the only sign of it."""
+    created: str = ""
+    """When EKS made it, which tells it from a later one of the same name."""
     controllers: tuple[Install, ...] | None = None
     external_tags: tuple[str, ...] | None = None
     pinned: tuple[str, ...] | None = None
-    """For these three, None means unknown."""
+    """For these three, None means unknown. Without `pinned`, load balancers' selectors and addresses may be too."""
     selectors: tuple[Selector, ...] = ()
     fixed_addresses: tuple[FixedAddresses, ...] = ()
     node_classes: tuple[str, ...] = ()
@@ -50,10 +52,12 @@ class Facts(NamedTuple):
 
     def after(self, earlier: "Facts") -> "Facts":
         """What this read could not see is not gone, so there the earlier facts still forbid."""
+        if earlier.created != self.created:
+            return self
         unseen = (
             each
             for each in earlier.selectors
-            if self.denied or self.pinned is None or not set(each.programs) <= set(self.node_classes)
+            if (not set(each.programs) <= set(self.node_classes) if each.programs else self.pinned is None)
         )
         names = {each.name for each in self.selectors}
         before = earlier.only_forbidding().unconfirmed
@@ -83,7 +87,14 @@ def _synced_entry(policy: Policy, facts: Facts, old: bool) -> ClusterPolicy:
         unseen = (each for each in facts.selectors if not known.node_classes.issuperset(each.programs))
         return known._replace(selectors=_union(known.selectors, unseen))
     entry = joined(policy, facts.only_forbidding() if old else facts)
-    return entry._replace(synced_at=facts.read_at, outdated=old, objects_denied=facts.damaged)
+    return entry._replace(
+        pinned=tuple(each for each in entry.pinned if facts.pinned is None or each in facts.pinned),
+        external_tags=tuple(e for e in entry.external_tags if facts.external_tags is None or e in facts.external_tags),
+        created=facts.created,
+        synced_at=facts.read_at,
+        outdated=old,
+        objects_denied=facts.damaged,
+    )
 
 
 def joined(policy: Policy, facts: Facts) -> ClusterPolicy:

@@ -50,6 +50,8 @@ class ClusterPolicy(NamedTuple):
     """The controllers were read from the cluster itself."""
     declared_versions: frozenset[str] = frozenset()
     """Those of them whose version only the policy gives."""
+    created: str = ""
+    """When EKS made the cluster that was synced."""
     synced_at: float | None = None
     outdated: bool = False
     """When `kubetag sync` read the cluster, and whether that is too long ago to permit a write."""

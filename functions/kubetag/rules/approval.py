@@ -3,13 +3,13 @@
 import hashlib
 import json
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from kubetag import clock
 from kubetag import tags as t
 from kubetag.estate.clusters import entries_elsewhere
-from kubetag.estate.model import Autoscaler, Scheme, Subnet, Vpc
+from kubetag.estate.model import Autoscaler, Scheme, Source, Subnet, Vpc
 from kubetag.findings import Change, Finding
 from kubetag.policy.in_cluster import AUTO_MODE, KARPENTER
 from kubetag.policy.model import ClusterPolicy
@@ -20,18 +20,17 @@ from kubetag.wording import sentences
 _TITLES = {KARPENTER: "Karpenter", AUTO_MODE: "EKS Auto Mode"}
 
 
-def reference(vpc: Vpc, finding: Finding) -> str:
-    """Names a finding with exactly these changes, so that approving it writes nothing that its alert did not show."""
-    changes = sorted([change.slot, change.old or "", change.new or ""] for change in finding.changes)
-    content = [vpc.around.account, vpc.around.region, vpc.id, finding.key, changes]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+def with_approval(finding: Finding, vpc: Vpc, reason: str, passed: Collection[Change]) -> Finding:
+    """Its reference stands for exactly the changes that passed the gate, so that approving writes no other.
 
-
-def with_approval(finding: Finding, vpc: Vpc, reason: str) -> Finding:
-    place = ["--account", vpc.around.account, "--region", vpc.around.region]
-    command = shlex.join(["kubetag", "apply", "--finding", reference(vpc, finding), *place])
+    It is shown by itself, with its command, and not under a cause.
+    """
+    account, region = vpc.around.account, vpc.around.region
+    changes = sorted([each.slot, each.old or "", each.new or ""] for each in finding.changes if each in passed)
+    reference = hashlib.sha256(json.dumps([account, region, vpc.id, finding.key, changes]).encode()).hexdigest()[:12]
+    command = shlex.join(["kubetag", "apply", "--finding", reference, "--account", account, "--region", region])
     fix = sentences(finding.fix, "That needs approval.", reason, f"To approve: {command}")
-    return finding._replace(fix=fix, command=command, approval=reason)
+    return finding._replace(fix=fix, command=command, approval=reason, reference=reference, cause=None)
 
 
 class Approvals:
@@ -92,6 +91,8 @@ class Approvals:
             programs |= {AUTO_MODE} & {each.name for each in cluster.protected}
             if unknown := _unknown(cluster.settings, programs):
                 return _warning(cluster.settings, cluster.name, unknown, key, "")
+            if Source.SECURITY_GROUPS in self._vpc.around.failed and KARPENTER not in cluster.settings.node_classes:
+                return f"Security groups could not be read, so Karpenter may run unseen and select subnets by {key}."
         return ""
 
     @cached_property

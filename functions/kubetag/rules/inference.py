@@ -1,6 +1,5 @@
 """Which subnet should get a role in a zone that has none. The manual of `role-missing` has the steps."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
@@ -13,9 +12,8 @@ from kubetag.estate.model import ORDINARY_ZONE, LoadBalancer, Scheme, Subnet
 from kubetag.estate.owners import balancer_owner
 from kubetag.estate.routing import ROLE_OF
 from kubetag.rules.base import Context
-from kubetag.rules.roles import is_mistake
+from kubetag.rules.roles import is_declared, is_mistake, is_named_otherwise
 
-_OTHER_PURPOSES = frozenset({"db", "database", "rds", "elasticache", "redshift", "intra", "tgw", "firewall"})
 _POD_RANGE = IPv4Network("100.64.0.0/10")
 
 
@@ -83,8 +81,7 @@ def _has_or_gets(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
     key = ROLE_OF[scheme]
     if key in subnet.tags:
         return not is_mistake(context, subnet, scheme)
-    required = context.policy.requirements(subnet.id, context.vpc.id, subnet.tags)
-    return key in (context.declared_roles(subnet) or ()) or any(key in entry.tags for entry in required)
+    return is_declared(context, subnet, key)
 
 
 def _under_balancers(context: Context, scheme: Scheme) -> list[Subnet]:
@@ -119,17 +116,6 @@ def _is_candidate(subnet: Subnet, context: Context) -> bool:
         and any(not t.hidden_from(subnet.tags, cluster.name) for cluster in context.clusters)
         and not is_named_otherwise(subnet)
     )
-
-
-def is_named_otherwise(subnet: Subnet) -> bool:
-    return bool(_words(subnet.tags.get("Name", "")) & _OTHER_PURPOSES)
-
-
-def _words(name: str) -> set[str]:
-    """Runs of letters, and their camel-case parts: `shop-db1`, `DatabaseSubnet2` and `ElastiCache` all count."""
-    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    pairs = map(str.__add__, parts, parts[1:])
-    return {word.lower() for word in (*re.findall(r"[A-Za-z]+", name), *parts, *(p for p in pairs if len(p) > 7))}
 
 
 def is_for_pods(subnet: Subnet) -> bool:

@@ -17,7 +17,8 @@ from kubetag.estate.typos import intended_key
 from kubetag.findings import Finding, Severity, edits
 from kubetag.rules import key_typo
 from kubetag.rules.base import Context, Rule
-from kubetag.rules.inference import is_for_pods, is_named_otherwise
+from kubetag.rules.inference import is_for_pods
+from kubetag.rules.roles import is_named_otherwise
 from kubetag.tags import KARPENTER_DISCOVERY as KEY
 from kubetag.wording import listing
 

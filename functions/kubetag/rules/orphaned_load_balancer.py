@@ -1,4 +1,5 @@
-"""**Finds** a load balancer of a cluster of which there is no sign.
+"""**Finds** a load balancer of a cluster of which there is no sign. Info while a controller's `--cluster-name` is
+unknown.
 
 **Breaks:** it is still billed, may still be reachable, and blocks deleting the VPC.
 
@@ -10,21 +11,27 @@ from collections.abc import Iterator
 
 from kubetag.estate.model import BALANCERS, NETWORK, TRACES, LoadBalancer, Owner
 from kubetag.estate.typos import miscased
-from kubetag.findings import Finding
+from kubetag.findings import Finding, Severity
 from kubetag.rules.base import Context, Rule
 from kubetag.wording import count
 
 NAME = "orphaned-load-balancer"
+_UNSURE = "Keep it for now: a controller here has a --cluster-name that could not be read. Give that under `flags`."
 
 
 def check(context: Context) -> Iterator[Finding]:
     by_cluster: dict[str, list[LoadBalancer]] = {}
     for balancer in context.vpc.balancers:
-        if balancer.cluster and not (balancer.owner is Owner.LBC and context.may_be_an_alias()):
+        if balancer.cluster:
             by_cluster.setdefault(balancer.cluster, []).append(balancer)
     for name, balancers in by_cluster.items():
         if context.is_traced(name) or name in context.leaving or miscased(name, context.names):
             continue
+        unsure = context.may_be_an_alias() and any(each.owner is Owner.LBC for each in balancers)
+        fix = (
+            f"Check that it serves no traffic, then delete it. If {name} is only a controller's --cluster-name, "
+            "`kubetag sync` records that. If it runs elsewhere, declare it in the policy."
+        )
         yield Finding(
             NAME,
             name,
@@ -32,8 +39,8 @@ def check(context: Context) -> Iterator[Finding]:
             f"There is no sign of the cluster {name}, but it still has {count(len(balancers), 'load balancer')}: "
             f"{context.named(each.id for each in balancers)}.",
             "A load balancer left behind is still billed, may still be reachable, and blocks deleting the VPC.",
-            f"Check that it serves no traffic, then delete it. If {name} is only a controller's --cluster-name, "
-            "`kubetag sync` records that. If it runs elsewhere, declare it in the policy.",
+            _UNSURE if unsure else fix,
+            Severity.INFO if unsure else Severity.WARNING,
             cluster=name,
         )
 

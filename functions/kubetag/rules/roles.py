@@ -1,5 +1,6 @@
 """What the rules about subnet roles share."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from kubetag import tags as t
@@ -10,6 +11,7 @@ from kubetag.findings import Change, applied
 from kubetag.policy.model import Policy
 from kubetag.rules.base import SUBNET, Context, Grant
 
+_OTHER_PURPOSES = frozenset({"db", "database", "rds", "elasticache", "redshift", "intra", "tgw", "firewall"})
 ONLY_SUGGESTED = "With `infer_roles: false`, kubetag writes it only once the policy declares it under `subnets`."
 
 
@@ -50,9 +52,29 @@ def is_mistake(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
     key = ROLE_OF[scheme]
     if not context.memory.guessed(subnet.id, key, subnet.tags.get(key)):
         return False
-    if subnet.table is None or key in (context.declared_roles(subnet) or ()):
+    if subnet.table is None or is_declared(context, subnet, key):
         return False
     if scheme is Scheme.INTERNET_FACING:
         return is_unreachable(subnet)
-    # A blackhole or a firewall endpoint in place of a NAT gateway leaves a subnet private and in use.
-    return subnet.table.exit in (Exit.INTERNET, Exit.NONE) and context.plain.get(subnet.id) is not scheme
+    # A subnet that loses its way out is still private and in use, unless its zone has one that suits better.
+    if subnet.table.exit is Exit.NONE and context.plain.get(subnet.id) is not scheme:
+        rivals = (each for each in context.vpc.subnets if each.zone == subnet.zone and not is_named_otherwise(each))
+        return any(context.plain.get(each.id) is scheme for each in rivals)
+    return subnet.table.exit is Exit.INTERNET
+
+
+def is_declared(context: Context, subnet: Subnet, key: str) -> bool:
+    """Under `subnets` or `require`, or by the subnet's owner."""
+    required = context.policy.requirements(subnet.id, context.vpc.id, subnet.tags)
+    return key in (context.declared_roles(subnet) or ()) or any(key in entry.tags for entry in required)
+
+
+def is_named_otherwise(subnet: Subnet) -> bool:
+    return bool(_words(subnet.tags.get("Name", "")) & _OTHER_PURPOSES)
+
+
+def _words(name: str) -> set[str]:
+    """Runs of letters, and their camel-case parts: `shop-db1`, `DatabaseSubnet2` and `ElastiCache` all count."""
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    pairs = map(str.__add__, parts, parts[1:])
+    return {word.lower() for word in (*re.findall(r"[A-Za-z]+", name), *parts, *(p for p in pairs if len(p) > 7))}

@@ -11,6 +11,7 @@ from kubetag.alerts import ledger
 from kubetag.alerts.alert import compose
 from kubetag.aws.clients import AWS_ERRORS, error_of
 from kubetag.aws.messaging import publish, read_subscriptions
+from kubetag.estate.model import Source
 from kubetag.findings import Severity
 from kubetag.gate.admit import NEEDS
 from kubetag.plan import OWN_FINDINGS, Why
@@ -81,7 +82,8 @@ def passing_errors(outcome: Outcome) -> list[str]:
 def _about_to_be_fixed(reconciler: Reconciler, record: Record, outcome: Outcome) -> set[str]:
     """The keys of the findings whose own fix is about to be written, and of what merely follows from those."""
     soon = {change.slot for change in (*outcome.next_up, *outcome.waiting)} | quick_retries(record).keys()
-    unread = [why for source, why in outcome.plan.vpc.around.failed.items() if source in NEEDS]
+    needs = NEEDS | {Source.SECURITY_GROUPS}
+    unread = [why for source, why in outcome.plan.vpc.around.failed.items() if source in needs]
     if reconciler.policy.enforcing and unread and not any(why.lasting for why in unread):
         soon |= {change.slot for finding in outcome.findings for change in finding.changes}
     own = {finding.key for finding in outcome.findings if any(change.slot in soon for change in finding.changes)}
@@ -98,37 +100,37 @@ def announce(runtime: Runtime, leases: Mapping[Place, Lease], digest: bool = Fal
     news = {place: (lease.record, items) for place, lease in leases.items() if (items := due(runtime, lease.record))}
     if not news:
         return
-    subscribers = _subscribers(runtime)
-    if subscribers == 0:
+    heard, settings = _has_audience(runtime), runtime.policy.alerts
+    # Security Hub's function reads the table on its own schedule too, and takes what is marked here.
+    for place, (record, items) in news.items() if heard or settings.security_hub else ():
+        ledger.mark_alerting(record, items, clock.now())
+        leases[place].save()
+    if not heard:
         logger.warning("alert kept until the topic has a confirmed subscription")
         for record, _ in news.values():
             del record.fixed[:-_MOST_UNSENT_FIXES]
         return
-    for place, (record, items) in news.items():
-        ledger.mark_alerting(record, items, clock.now())
-        leases[place].save()
     worded = {place: (record, [each.to_json() for each in items]) for place, (record, items) in news.items()}
     alert = compose(worded, runtime.policy.mode, clock.now(), digest)
     publish(runtime.home, runtime.topic, alert)
     logger.info("alert sent", alert=alert["id"], subject=alert["subject"])
     measure("AlertsSent")
-    if subscribers == 1 and runtime.policy.alerts.security_hub and runtime.policy.alerts.email:
-        return  # Only Security Hub's function has it, and the people are yet to confirm.
     for place, (record, items) in news.items():
         ledger.mark_alerted(record, items, clock.now())
         with suppress(*AWS_ERRORS):  # The end of the lease saves it again.
             leases[place].save()
 
 
-def _subscribers(runtime: Runtime) -> int | None:
-    """Confirmed ones. None if the functions may not ask: to repeat every alert for ever would be worse."""
+def _has_audience(runtime: Runtime) -> bool:
+    """Security Hub's queue does not stand in for people who are yet to confirm. A denial must silence nothing."""
+    own = runtime.policy.alerts.security_hub and bool(runtime.policy.alerts.email)
     try:
-        return sum(not each.pending for each in read_subscriptions(runtime.home, runtime.topic))
+        return sum(not each.pending for each in read_subscriptions(runtime.home, runtime.topic)) > own
     except AWS_ERRORS as error:
         if not error_of(error).lasting:
             raise
         logger.warning("the topic's subscriptions could not be listed", reason=str(error_of(error)))
-        return None
+        return True
 
 
 def _report(outcome: Outcome) -> None:

@@ -106,7 +106,7 @@ class Sweep:
             self._visit(reconciler, VpcRead(vpc, read_at), self._place._replace(vpc=vpc.id) in records)
         if Source.VPCS not in region.around.failed:
             self._close_deleted(records, region.vpcs, read_at)
-        if reconciler.policy.observed and not (job.vpcs or region.around.failed):
+        if reconciler.policy.observed and not region.around.failed:
             self._forget_deleted_clusters(region, read_at)
         self._announce()
         for _, group in groupby(sorted(self._wake, key=self._wake.__getitem__), self._minutes_to_wait):
@@ -196,11 +196,12 @@ class Sweep:
     def _forget_deleted_clusters(self, region: Region, read_at: float) -> None:
         """Their facts say nothing of a later cluster with the same name."""
         table, vpcs = self._runtime.table, {vpc.id for vpc in region.vpcs}
-        live = {(vpc.id, cluster.name) for vpc in region.vpcs for cluster in vpc.clusters if cluster.live}
+        live = {(vpc.id, each.name, each.created) for vpc in region.vpcs for each in vpc.clusters if each.live}
         with self._apart(self._place):
             for facts in table.facts(*self._place[:2]):
-                gone = (facts.vpc, facts.cluster) not in live if facts.live else facts.vpc not in vpcs
-                if gone and not facts.damaged and facts.read_at < read_at - LONGEST_LAG:
+                gone = (facts.vpc, facts.cluster, facts.created) not in live if facts.live else facts.vpc not in vpcs
+                settled = not facts.damaged and facts.read_at < read_at - LONGEST_LAG
+                if gone and settled and self._includes(self._place._replace(vpc=facts.vpc)):
                     table.forget_facts(facts)
 
     def _includes(self, place: Place) -> bool:

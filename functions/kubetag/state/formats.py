@@ -1,6 +1,7 @@
 """The stored form of records, holds and clusters' facts. The names on the left are in users' tables: only add."""
 
 from kubetag.codec import FLAG, NUMBER, TEXT, WHOLE_NUMBER, Codec, by_name, fields, many, optional
+from kubetag.estate.model import Autoscaler
 from kubetag.findings import Change, Finding, Severity
 from kubetag.hints import ACTOR, EFFECT
 from kubetag.policy.facts import Facts
@@ -79,6 +80,7 @@ RECORD = fields(
     keys=by_name(many(TEXT)),
     removed=many(TEXT, list),
     roles=by_name(NUMBER),
+    autoscalers=many(fields(Autoscaler, vpc=TEXT, cluster=TEXT, program=TEXT), list),
     written=by_name(_WRITTEN),
     setbacks=by_name(fields(Setback, tries=WHOLE_NUMBER, retry_at=NUMBER, why=TEXT, lasting=FLAG)),
     expected=many(fields(Expected, effect=EFFECT, at=NUMBER, until=NUMBER, ours=FLAG), list),
@@ -111,6 +113,7 @@ FACTS = fields(
     cluster=TEXT,
     read_at=NUMBER,
     live=FLAG,
+    created=TEXT,
     controllers=optional(_INSTALLS),
     external_tags=optional(_TEXTS),
     pinned=optional(_TEXTS),

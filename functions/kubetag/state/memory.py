@@ -15,7 +15,7 @@ RESTORE_WITHIN = 7 * 86400
 
 
 def as_remembered(vpc: Vpc, record: Record, policy: Policy) -> Vpc:
-    """With the controllers that CloudTrail showed, and without the deleted clusters that the policy still lists."""
+    """With the programs that were seen to run, and without the deleted clusters that the policy still lists."""
     seen = {name: Controller.parse(each.controller) for name, each in record.controllers.items()}
     deleted = {
         cluster.name
@@ -25,6 +25,8 @@ def as_remembered(vpc: Vpc, record: Record, policy: Policy) -> Vpc:
     }
     if deleted and not TRACES & vpc.around.unread:
         vpc = vpc._replace(clusters=tuple(each for each in vpc.clusters if each.name not in deleted))
+    if unseen := [each for each in record.autoscalers if each not in vpc.around.autoscalers]:
+        vpc = vpc._replace(around=vpc.around._replace(autoscalers=(*vpc.around.autoscalers, *unseen)))
     return with_user_agents(vpc, seen) if seen else vpc
 
 

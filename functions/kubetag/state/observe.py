@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from kubetag.estate.autoscalers import first_roles
 from kubetag.estate.model import BALANCERS, NETWORK, NETWORK_PARTS, TRACES, Vpc
 from kubetag.hints import Aspect, Hint
 from kubetag.policy.model import Policy
@@ -18,6 +19,7 @@ from kubetag.tags import CLUSTER_PREFIX, ROLE_KEYS, cluster_key, has_role
 _FORGET_CLUSTER = 90 * 86400
 _FORGET_CONTROLLER = 30 * 86400
 _MOST_REMOVED = 2000
+_MOST_NEIGHBOURS = 20
 
 
 class Observation(NamedTuple):
@@ -84,6 +86,7 @@ def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float
         return Observation()
     record.unassociated = {s.id: record.unassociated.get(s.id, now) for s in vpc.subnets if not s.associated}
     _observe_clusters(record, vpc, policy, read_at)
+    _observe_autoscalers(record, vpc)
     vpc = as_remembered(vpc, record, policy)
     _observe_roles(record, vpc, read_at)
     _restart_stale_wait(record, (key for _, key in quiet.observe_network(record, vpc, now)))
@@ -101,6 +104,17 @@ def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float
     leaving = {cluster_key(name) for name in Context(vpc, policy, now, recall(record, policy, now)).leaving}
     fights = writes.find_fights(record, vpc, policy, in_doubt, leaving, read_at)
     return Observation(fights, record.flooded_until if read_at < record.flooded_until else lag.next_try(missing, now))
+
+
+def _observe_autoscalers(record: Record, vpc: Vpc) -> None:
+    """Those here while their cluster lives; and while a first role may hang on them, a few elsewhere."""
+    around, names = vpc.around, {cluster.name for cluster in vpc.clusters}
+    known = dict.fromkeys([*record.autoscalers, *around.autoscalers])
+    here = [each for each in known if each.vpc == vpc.id and each.cluster in names]
+    others = (
+        each for each in known if each.vpc != vpc.id and (each.cluster in around.traces or not around.whole_region)
+    )
+    record.autoscalers = [*here, *islice(others, _MOST_NEIGHBOURS if first_roles(vpc) else 0)]
 
 
 def _observe_roles(record: Record, vpc: Vpc, now: float) -> None:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from kubetag.estate.model import Autoscaler
 from kubetag.findings import Change, Finding, Severity
 from kubetag.hints import Actor, Effect
 from kubetag.rules.memory import Hold
@@ -153,6 +154,8 @@ class Record:
     controllers: dict[str, SeenController] = field(default_factory=dict)
     """By cluster, what its load balancer controller's user agent said."""
     untraced: dict[str, float] = field(default_factory=dict)
+    autoscalers: list[Autoscaler] = field(default_factory=list)
+    """Karpenter shows only while it has nodes."""
 
     layout: str = ""
     tagging: str = ""
