@@ -18,6 +18,7 @@ TOOLS = HERE.parents[1] / ".tools" / "terraform"
 @contextmanager
 def moto_server():
     """Every AWS client, in this process and in those that it starts, talks to the server."""
+    from moto.moto_api._internal import moto_api_backend
     from moto.server import ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
@@ -28,6 +29,7 @@ def moto_server():
             yield
     finally:
         server.stop()
+        moto_api_backend.reset()  # The accounts belong to this process, and would outlive the server.
 
 
 class Tofu:
