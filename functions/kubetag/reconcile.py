@@ -15,6 +15,7 @@ from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import admit
 from kubetag.gate.order import Call
 from kubetag.plan import Plan, make_plan
+from kubetag.planner import Only
 from kubetag.policy.model import Policy
 from kubetag.rules.book import reads_wanted
 from kubetag.rules.memory import Hold, Memory
@@ -122,7 +123,7 @@ class Reconciler:
     def wants(self, vpc: Vpc) -> Collection[Source]:
         return reads_wanted(vpc, self.policy, clock.now())
 
-    def plan(self, record: Record, vpc: Vpc, only: Callable[[Change], bool] | None = None) -> Plan:
+    def plan(self, record: Record, vpc: Vpc, only: Only = None) -> Plan:
         """A second read that shows just what the first did is not planned again."""
         vpc, memory = as_remembered(vpc, record, self.policy), self.memory(record)
         if only:

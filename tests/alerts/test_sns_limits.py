@@ -10,6 +10,7 @@ from kubetag.aws.messaging import publish
 from kubetag.findings import Severity
 from kubetag.wording import tag_command
 from tests.alerts import samples as s
+from tests.builders import bare
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +92,14 @@ def test_a_command_is_whole_or_absent_because_delete_tags_without_its_tags_remov
     cuts = [shorten(fix, limit) for limit in range(40, len(fix))]
     assert {command in cut for cut in cuts} == {True, False}
     assert all(command in cut or "delete-tags" not in cut for cut in cuts)
+
+
+def test_an_approval_is_whole_or_absent_because_apply_without_its_finding_writes_all():
+    finding = next(each for each in bare().eks().plan().findings if each.approval)
+    fix = f"{finding.fix} " + "x" * 100
+    cuts = [shorten(fix, limit) for limit in range(40, len(fix))]
+    assert {finding.command in cut for cut in cuts} == {True, False}
+    assert all(finding.command in cut or "kubetag apply" not in cut for cut in cuts)
 
 
 def test_the_same_news_has_the_same_id_and_other_news_another():

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from kubetag import plan, reconcile
+from kubetag import plan, planner, reconcile
 from kubetag.aws import items
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT, REGION
@@ -60,8 +60,8 @@ class Neighbour:
         trouble = self._trouble if vpc.id == VPC else None
         if trouble == "data that breaks the planner":
             raise ZeroDivisionError
-        budget, plan.BUDGET = plan.BUDGET, -1 if trouble == "a plan over its budget" else plan.BUDGET
+        budget, planner.BUDGET = planner.BUDGET, -1 if trouble == "a plan over its budget" else planner.BUDGET
         try:
             return plan.make_plan(vpc, *rest)
         finally:
-            plan.BUDGET = budget
+            planner.BUDGET = budget

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.plan import Why
+from kubetag.planner import Why
 from kubetag.rules.memory import Memory
 from kubetag.tags import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY, LEGACY
 from tests.builders import BLUE, GREEN, ODD, PRIVATE, PUBLIC, Network, bare, ccm_tags, declare, tagged

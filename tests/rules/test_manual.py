@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from kubetag.api.manual import NOTICES
 from kubetag.cli.rules import rules
 from kubetag.errors import BadInput
-from kubetag.plan import OWN_FINDINGS
+from kubetag.planner import OWN_FINDINGS
 from kubetag.rules.book import CALL_FAILED, RULES
 from kubetag.service import health
 

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from kubetag import plan as planning
+from kubetag import planner
 from kubetag.findings import Change
 from kubetag.hints import Actor
-from kubetag.plan import OVER_BUDGET, TOO_MANY, Why, make_plan
+from kubetag.plan import make_plan
+from kubetag.planner import OVER_BUDGET, TOO_MANY, Why
 from kubetag.rules.memory import FIGHT, NOTHING, Hold, Memory
 from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
 from tests.builders import (
@@ -167,7 +168,7 @@ def test_a_vpc_over_its_budget_writes_nothing_says_so_and_keeps_its_findings(mon
     whole = net.plan(REMOVE_STALE + LABELLED, LONG_GONE)
     plans = []
     for budget in range(0, 100, 5):
-        monkeypatch.setattr(planning, "BUDGET", budget)
+        monkeypatch.setattr(planner, "BUDGET", budget)
         plans.append(net.plan(REMOVE_STALE + LABELLED, LONG_GONE))
     assert (plans[0].over_budget, plans[-1]) == (True, whole)
     for plan in (each for each in plans if each != whole):
@@ -177,7 +178,7 @@ def test_a_vpc_over_its_budget_writes_nothing_says_so_and_keeps_its_findings(mon
 
 
 def test_a_healthy_vpc_needs_no_budget(monkeypatch):
-    monkeypatch.setattr(planning, "BUDGET", 0)
+    monkeypatch.setattr(planner, "BUDGET", 0)
     assert tagged().eks().findings() == []
 
 

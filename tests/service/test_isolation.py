@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from kubetag import plan, reconcile
+from kubetag import plan, planner, reconcile
 from kubetag.aws import items
 from kubetag.aws.clients import Accounts
 from kubetag.errors import Damaged
@@ -203,7 +203,7 @@ def test_a_vpc_over_the_planning_budget_writes_nothing_says_so_and_delays_no_oth
     small, large = healthy(stack.aws, "small"), healthy(stack.aws, "large")
 
     def on_a_budget(vpc, *rest):
-        monkeypatch.setattr(plan, "BUDGET", 1 if vpc.id == large.vpc else 10_000)
+        monkeypatch.setattr(planner, "BUDGET", 1 if vpc.id == large.vpc else 10_000)
         return plan.make_plan(vpc, *rest)
 
     monkeypatch.setattr(reconcile, "make_plan", on_a_budget)

@@ -4,7 +4,7 @@ from inspect import getdoc, getmodule
 from typing import Any, NamedTuple
 
 from kubetag.errors import BadInput
-from kubetag.plan import BUDGET, OVER_BUDGET, TOO_MANY
+from kubetag.planner import BUDGET, OVER_BUDGET, TOO_MANY
 from kubetag.policy.document import nearest
 from kubetag.policy.model import Action, Policy
 from kubetag.rules.book import CALL_FAILED, RULES, action

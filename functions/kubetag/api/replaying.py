@@ -49,10 +49,8 @@ def replay_in_sandbox(events: Sequence[Any], policy: Policy) -> Report:
 
     hints = [parse_event(event) for event in events]
     with sandbox(), TemporaryDirectory() as folder:
-        shop, work = (
-            build_shop(),
-            Work(Scope(policy), Path(folder, "journal.jsonl"), no_deployment=True, approving=False),
-        )
+        shop = build_shop()
+        work = Work(Scope(policy), Path(folder, "journal.jsonl"), no_deployment=True, approving=False)
         report = _plan(work, [enact(shop, hint, record_of(event)) for hint, event in zip(hints, events, strict=True)])
         report = work.write(report, "replay", lambda _: True)
     report.events = [real._replace(ignored=made.ignored) for real, made in zip(hints, report.events or (), strict=True)]

@@ -81,8 +81,9 @@ def read_status(deployment: Deployment) -> Status:
 
 
 def synced_clusters(deployment: Deployment) -> list[SyncedCluster]:
-    ages = ((each, clock.now() - each.read_at) for each in deployment.table.facts() if not each.damaged)
-    return [SyncedCluster(each, age, age > deployment.manifest.sync_max_age) for each, age in ages]
+    opened = [each for each in deployment.table.facts() if not each.damaged]
+    now, max_age = clock.now(), deployment.manifest.sync_max_age
+    return [SyncedCluster(each, now - each.read_at, each.is_outdated(now, max_age)) for each in opened]
 
 
 def facts_json(facts: Facts) -> Json:

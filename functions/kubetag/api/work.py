@@ -1,5 +1,6 @@
 """Planning and writing in live accounts, under the pause, holds and leases of the deployment that covers each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,7 +18,8 @@ from kubetag.estate.model import Vpc
 from kubetag.estate.parse import parse_region
 from kubetag.findings import Change, Finding
 from kubetag.hints import Actor
-from kubetag.plan import Only, make_plan
+from kubetag.plan import make_plan
+from kubetag.planner import Only
 from kubetag.policy.facts import with_synced
 from kubetag.policy.load import load_policy
 from kubetag.policy.model import Policy
@@ -40,6 +42,10 @@ def plan_offline(vpcs: Iterable[Vpc], policy: Policy) -> list[Outcome]:
 
 def place_of(vpc: Vpc) -> Place:
     return Place(vpc.around.account, vpc.around.region, vpc.id)
+
+
+def _where(reading: Reading) -> Where:
+    return reading.region.around.account, reading.region.around.region
 
 
 class Recalled:
@@ -78,9 +84,9 @@ class Work:
         self.remarks: list[str] = []
         self._recalled: dict[Where, Recalled] = {}
         self._planned_with: dict[Where, StateTable] = {}
-        self._readings: dict[Place, Reading] = {}
+        self._readings: dict[Where, list[Reading]] = defaultdict(list)
         self._policies: dict[Where, Policy] = {}
-        self._found_late: set[Where] = set()
+        self._to_plan_again: dict[Place, Vpc] = {}
         self._only: Only = None
 
     def table(self, account: str, region: str) -> StateTable | None:
@@ -103,8 +109,10 @@ class Work:
             aws, policy, store, owners, unattended=False, approving=self._approving, also_written=self._written_here
         )
 
-    def plan(self, report: Report, readings: Iterable[Reading]) -> Report:
+    def plan(self, report: Report, readings: Sequence[Reading]) -> Report:
         """Planning needs no deployment, so it goes on without one that cannot be read."""
+        for reading in readings:
+            self._readings[_where(reading)].append(reading)
         outcomes = [self._plan_one(vpc) for reading in readings for vpc in self._vpcs_of(reading)]
         damaged = {name: why for table in self._planned_with.values() for name, why in table.damaged.items()}
         remarks = list(dict.fromkeys([*report.remarks, *self.remarks]))
@@ -159,12 +167,10 @@ class Work:
 
     def informed(self, reading: Reading) -> tuple[Sequence[Vpc], Policy]:
         """The VPCs and the policy, with what the deployment knows of their clusters."""
-        around = reading.region.around
-        return self._vpcs_of(reading), self._policies.get((around.account, around.region), self.scope.policy)
+        return self._vpcs_of(reading), self._policies.get(_where(reading), self.scope.policy)
 
     def _vpcs_of(self, reading: Reading) -> Sequence[Vpc]:
-        where = reading.region.around.account, reading.region.around.region
-        self._readings |= dict.fromkeys(map(place_of, reading.region.vpcs), reading)
+        where = _where(reading)
         if reading.region.vpcs and where not in self._recalled:
             self._recalled[where] = self._recall(*where)
         if where not in self._policies:
@@ -207,9 +213,9 @@ class Work:
             return planned
         if self._planned_with.get(where) is not table:
             self._recalled[where] = self._recall_from(table, *where)
-            self._found_late.add(where)
-        if where in self._found_late:
-            planned = self._plan_one(next(vpc for vpc in self._vpcs_of(self._readings[place]) if vpc.id == place.vpc))
+            self._to_plan_again |= {place_of(vpc): vpc for each in self._readings[where] for vpc in self._vpcs_of(each)}
+        if place in self._to_plan_again:
+            planned = self._plan_one(self._to_plan_again[place])
         return planned._replace(paused=bool(table.pause_state()))
 
     def _write_one(self, planned: Outcome, writer: Writer, command: str) -> Outcome:

@@ -126,8 +126,8 @@ def _show_summary(report: Report) -> None:
     severities = Counter(str(finding.severity) for finding in report.all_findings())
     changes = Counter(status for _, _, status in report.changes())
     found = ", ".join(f"{number} {severity}" for severity, number in severities.items())
-    nothing = "no findings in what could be read" if report.problems() else "no findings"
-    nothing = "that finding is fixed" if report.partial and not report.problems() else nothing
+    all_clear = "that finding is fixed" if report.partial else "no findings"
+    nothing = "no findings in what could be read" if report.problems() else all_clear
     parts = [f"findings: {found}" if found else nothing]
     if excepted := report.excepted():
         parts.append(f"{len(excepted)} excepted")

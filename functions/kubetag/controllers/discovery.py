@@ -94,7 +94,7 @@ def simulate(subnets: Sequence[Subnet], clusters: Iterable[Cluster], possible: b
 
 
 def questions_for(balancer: LoadBalancer, cluster: Cluster) -> list[Question]:
-    """Those whose answer may have placed a live load balancer, the likeliest first. None if its owner has no model."""
+    """Those whose answer may have placed a live load balancer, the likeliest first; none if its owner has no model."""
     model = MODELS.get(balancer.owner or "")
     if model is None or balancer.kind == "gateway":
         return []

@@ -163,8 +163,8 @@ class LoadBalancer(NamedTuple):
     owner: Owner | None
     cluster: str | None
     security_groups: tuple[str, ...] = ()
-    elastic_ips: bool = False
-    """Its object then names one address for each subnet."""
+    elastic_ips: tuple[str, ...] = ()
+    """Their allocation ids. An NLB's object then names one for each subnet."""
 
     @property
     def label(self) -> str:

@@ -23,7 +23,7 @@ from kubetag.estate.model import (
     Surroundings,
     Vpc,
 )
-from kubetag.estate.shapes import Raw, tags_of
+from kubetag.estate.shapes import Raw, items, tags_of
 from kubetag.policy.model import Policy
 from kubetag.tags import named_clusters
 
@@ -36,11 +36,11 @@ ByVpc = dict[str | None, list[T]]
 def parse_region(snapshot: Raw, policy: Policy) -> Region:
     tables, table_of = _tables(snapshot)
     subnets = _subnets(snapshot, table_of)
-    vpc_of = {raw["SubnetId"]: raw["VpcId"] for raw in _items(snapshot, Source.SUBNETS)}
+    vpc_of = {raw["SubnetId"]: raw["VpcId"] for raw in items(snapshot, Source.SUBNETS)}
     instances, scaling = _instances(snapshot), _scaling_groups(snapshot)
     groups = _by_vpc(
         (raw.get("VpcId"), Part(raw["GroupId"], "security group", tags_of(raw), name=raw.get("GroupName") or ""))
-        for raw in _items(snapshot, Source.SECURITY_GROUPS)
+        for raw in items(snapshot, Source.SECURITY_GROUPS)
     )
     census = Census(snapshot, policy, vpc_of)
     names = census.eks_names | running_names([*_flat(instances)], scaling, _flat(groups))
@@ -53,7 +53,7 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
     balancers, parts = _balancers(snapshot, around), _parts(snapshot)
     scaling_in = _by_vpc((vpc, each) for each in scaling for vpc in {vpc_of.get(s) for s in each.subnets})
     vpcs = []
-    for raw in sorted(_items(snapshot, Source.VPCS), key=lambda raw: raw["VpcId"]):
+    for raw in sorted(items(snapshot, Source.VPCS), key=lambda raw: raw["VpcId"]):
         key = shapes.text(raw["VpcId"])
         vpc = Vpc(
             id=key,
@@ -85,10 +85,6 @@ def _flat(grouped: ByVpc[T]) -> Iterable[T]:
     return chain.from_iterable(grouped.values())
 
 
-def _items(snapshot: Raw, source: Source) -> list[Raw]:
-    return snapshot.get(source) or []
-
-
 def _by_vpc(pairs: Iterable[tuple[str | None, T]]) -> ByVpc[T]:
     """Each VPC's items, sorted by id, which is their first field."""
     grouped: ByVpc[T] = defaultdict(list)
@@ -113,7 +109,7 @@ def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterabl
     for table in tables:
         for name in named_clusters(table.tags):
             tagged[name].append(table.id)
-    profiles = [raw for raw in _items(snapshot, Source.PERMISSIONS) if "EvaluationResults" in raw]
+    profiles = [raw for raw in items(snapshot, Source.PERMISSIONS) if "EvaluationResults" in raw]
     return Surroundings(
         account=shapes.text(snapshot["Account"]),
         region=shapes.text(snapshot["Region"]),
@@ -123,7 +119,7 @@ def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterabl
         traces=frozenset(names),
         cluster_tables={name: tuple(ids) for name, ids in tagged.items()},
         permissions={raw["Arn"]: permissions.permission(raw) for raw in profiles},
-        controller_roles=permissions.controller_roles(_items(snapshot, Source.ROLES), names),
+        controller_roles=permissions.controller_roles(items(snapshot, Source.ROLES), names),
         eks_names=frozenset(eks),
         metadata_tags=(snapshot.get(Source.METADATA_DEFAULTS) or {}).get("InstanceMetadataTags") == "enabled",
         sdk_lacks=frozenset(map(SdkFeature, snapshot.get("SdkLacks") or ())),
@@ -133,7 +129,7 @@ def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterabl
 def _tables(snapshot: Raw) -> tuple[ByVpc[RouteTable], dict[str, RouteTable]]:
     """Each VPC's tables; and the table of each associated subnet, with each main table under its VPC's id."""
     pairs, table_of = [], {}
-    for raw in _items(snapshot, Source.ROUTE_TABLES):
+    for raw in items(snapshot, Source.ROUTE_TABLES):
         table = shapes.route_table(raw)
         pairs.append((raw["VpcId"], table))
         for association in shapes.associations(raw):
@@ -142,9 +138,9 @@ def _tables(snapshot: Raw) -> tuple[ByVpc[RouteTable], dict[str, RouteTable]]:
 
 
 def _subnets(snapshot: Raw, table_of: dict[str, RouteTable]) -> ByVpc[Subnet]:
-    zones = {raw["ZoneName"]: raw.get("ZoneType", "") for raw in _items(snapshot, Source.ZONES)}
-    vpcs = {raw["VpcId"]: raw for raw in _items(snapshot, Source.VPCS)}
-    theirs = {raw["SubnetId"]: tags_of(raw) for raw in _items(snapshot, Source.OWNER_SUBNETS)}
+    zones = {raw["ZoneName"]: raw.get("ZoneType", "") for raw in items(snapshot, Source.ZONES)}
+    vpcs = {raw["VpcId"]: raw for raw in items(snapshot, Source.VPCS)}
+    theirs = {raw["SubnetId"]: tags_of(raw) for raw in items(snapshot, Source.OWNER_SUBNETS)}
 
     def subnet(raw: Raw) -> Subnet:
         own_table = table_of.get(raw["SubnetId"])
@@ -153,34 +149,33 @@ def _subnets(snapshot: Raw, table_of: dict[str, RouteTable]) -> ByVpc[Subnet]:
         vpc, owner_tags = vpcs.get(raw["VpcId"], {}), theirs.get(raw["SubnetId"], {})
         return shapes.subnet(raw, vpc, zone_type, table, own_table is not None, owner_tags)
 
-    return _by_vpc((raw["VpcId"], subnet(raw)) for raw in _items(snapshot, Source.SUBNETS))
+    return _by_vpc((raw["VpcId"], subnet(raw)) for raw in items(snapshot, Source.SUBNETS))
 
 
 def _instances(snapshot: Raw) -> ByVpc[Node]:
-    instances = (raw for reservation in _items(snapshot, Source.INSTANCES) for raw in reservation["Instances"])
+    instances = (raw for reservation in items(snapshot, Source.INSTANCES) for raw in reservation["Instances"])
     alive = (raw for raw in instances if (raw.get("State") or {}).get("Name") not in ("terminated", "shutting-down"))
     return _by_vpc((raw.get("VpcId"), shapes.node(raw)) for raw in alive)
 
 
 def _scaling_groups(snapshot: Raw) -> list[ScalingGroup]:
     # Auto Scaling lists the newest activity first.
-    latest = {raw["AutoScalingGroupName"]: raw for raw in reversed(_items(snapshot, Source.ACTIVITIES))}
+    latest = {raw["AutoScalingGroupName"]: raw for raw in reversed(items(snapshot, Source.ACTIVITIES))}
     return [
         shapes.scaling_group(raw, latest.get(raw.get("AutoScalingGroupName"), {}))
-        for raw in _items(snapshot, Source.SCALING_GROUPS)
+        for raw in items(snapshot, Source.SCALING_GROUPS)
     ]
 
 
 def _balancers(snapshot: Raw, around: Surroundings) -> ByVpc[LoadBalancer]:
     tags = {
-        raw.get("ResourceArn") or raw["LoadBalancerName"]: tags_of(raw)
-        for raw in _items(snapshot, Source.BALANCER_TAGS)
+        raw.get("ResourceArn") or raw["LoadBalancerName"]: tags_of(raw) for raw in items(snapshot, Source.BALANCER_TAGS)
     }
     pairs = [
         (raw.get("VpcId"), shapes.v2_balancer(raw, tags.get(raw["LoadBalancerArn"], {})))
-        for raw in _items(snapshot, Source.BALANCERS)
+        for raw in items(snapshot, Source.BALANCERS)
     ]
-    for raw in _items(snapshot, Source.CLASSIC):
+    for raw in items(snapshot, Source.CLASSIC):
         name = raw["LoadBalancerName"]
         arn = shapes.classic_arn(name, around.account, around.region)
         pairs.append((raw.get("VPCId"), shapes.classic_balancer(raw, arn, tags.get(name, {}))))
@@ -190,15 +185,15 @@ def _balancers(snapshot: Raw, around: Surroundings) -> ByVpc[LoadBalancer]:
 def _parts(snapshot: Raw) -> ByVpc[Part]:
     pairs = [
         (attachment["VpcId"], Part(raw["InternetGatewayId"], "internet gateway", tags_of(raw)))
-        for raw in _items(snapshot, Source.GATEWAYS)
+        for raw in items(snapshot, Source.GATEWAYS)
         for attachment in raw.get("Attachments") or ()
     ]
-    options = {raw["DhcpOptionsId"]: tags_of(raw) for raw in _items(snapshot, Source.DHCP_OPTIONS)}
-    for raw in _items(snapshot, Source.VPCS):
+    options = {raw["DhcpOptionsId"]: tags_of(raw) for raw in items(snapshot, Source.DHCP_OPTIONS)}
+    for raw in items(snapshot, Source.VPCS):
         if (key := raw.get("DhcpOptionsId")) in options:
             pairs.append((raw["VpcId"], Part(str(key), "DHCP options", options[key])))
-    addresses = {raw.get("AllocationId"): tags_of(raw) for raw in _items(snapshot, Source.ADDRESSES)}
-    for raw in _items(snapshot, Source.NAT_GATEWAYS):
+    addresses = {raw.get("AllocationId"): tags_of(raw) for raw in items(snapshot, Source.ADDRESSES)}
+    for raw in items(snapshot, Source.NAT_GATEWAYS):
         if raw.get("State") in ("deleting", "deleted", "failed"):
             continue
         nat = Part(raw["NatGatewayId"], "NAT gateway", tags_of(raw), raw.get("SubnetId"))

@@ -6,7 +6,17 @@ from typing import Any
 
 from kubetag.errors import WrongKind
 from kubetag.estate import owners
-from kubetag.estate.model import ORDINARY_ZONE, Exit, LoadBalancer, Node, RouteTable, ScalingGroup, Scheme, Subnet
+from kubetag.estate.model import (
+    ORDINARY_ZONE,
+    Exit,
+    LoadBalancer,
+    Node,
+    RouteTable,
+    ScalingGroup,
+    Scheme,
+    Source,
+    Subnet,
+)
 from kubetag.tags import Tags
 from kubetag.wording import glimpse
 
@@ -28,6 +38,10 @@ _TARGET_KEYS = (
     "CoreNetworkArn",
     "EgressOnlyInternetGatewayId",
 )
+
+
+def items(snapshot: Raw, source: Source) -> list[Raw]:
+    return snapshot.get(source) or []
 
 
 def tags_of(raw: Raw) -> dict[str, str]:
@@ -131,8 +145,8 @@ def v2_balancer(raw: Raw, tags: Tags) -> LoadBalancer:
     zones = raw.get("AvailabilityZones") or ()
     subnets = [zone["SubnetId"] for zone in zones if zone.get("SubnetId")]
     balancer = _balancer(raw, raw["LoadBalancerArn"], _KINDS.get(raw.get("Type", ""), "gateway"), subnets, tags)
-    elastic = any(each.get("AllocationId") for zone in zones for each in zone.get("LoadBalancerAddresses") or ())
-    return balancer._replace(elastic_ips=elastic and balancer.kind == "nlb")
+    addresses = (each for zone in zones for each in zone.get("LoadBalancerAddresses") or ())
+    return balancer._replace(elastic_ips=tuple(each["AllocationId"] for each in addresses if each.get("AllocationId")))
 
 
 def _balancer(raw: Raw, arn: str, kind: str, subnets: Iterable[str], tags: Tags) -> LoadBalancer:

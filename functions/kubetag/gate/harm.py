@@ -121,16 +121,14 @@ class Judge:
         fixed |= {
             f"the live load balancer {balancer.name}": balancer.subnets
             for balancer in self._discovered.get(question, ())
-            if balancer.elastic_ips
+            if balancer.kind == "nlb" and balancer.elastic_ips
         }
         for name, subnets in fixed.items():
             had, wanted, gets = len(old.subnets), len(subnets), len(new.subnets)
             if not subnets or (had == wanted and subnets != new.subnets) or had < wanted < gets:
                 effect = f"the fixed addresses of {name} would no longer match its subnets"
-                differing, cause = (
-                    _ids(new.winners) ^ set(subnets or old.subnets),
-                    f"it would get {listing(new.subnets)}",
-                )
+                differing = _ids(new.winners) ^ set(subnets or old.subnets)
+                cause = f"it would get {listing(new.subnets)}"
                 yield Harm(Kind.FIXED_ADDRESSES, question.cluster, effect, differing, cause, question)
 
     @cached_property

@@ -7,8 +7,8 @@ from itertools import product
 
 from kubetag.estate.model import Region, Source, Vpc
 from kubetag.estate.owners import member_of
-from kubetag.estate.shapes import Raw, classic_arn, tags_of
-from kubetag.inquiry.teardown_things import CNI_CLUSTER, CONTROL_PLANE_INTERFACE, items
+from kubetag.estate.shapes import Raw, classic_arn, items, tags_of
+from kubetag.inquiry.teardown_things import CNI_CLUSTER, CONTROL_PLANE_INTERFACE
 
 _ADDRESSES = {
     "PrivateIpAddresses": "PrivateIpAddress",

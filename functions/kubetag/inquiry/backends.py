@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from itertools import chain
 
 from kubetag.estate.model import LoadBalancer, Region, Source
-from kubetag.estate.shapes import Raw, classic_arn
+from kubetag.estate.shapes import Raw, classic_arn, items
 from kubetag.inquiry.attachments import Attachments
-from kubetag.inquiry.teardown_things import items
 
 TARGETS_READ_IN = "TargetsReadIn"
 """In a snapshot, the VPCs whose targets it holds. Without it, it holds those of all."""

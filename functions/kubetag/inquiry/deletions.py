@@ -7,6 +7,7 @@ from kubetag import tags as t
 from kubetag.estate.claims import claimants, kops_overlooks
 from kubetag.estate.model import Owner
 from kubetag.estate.owners import (
+    AUTO_MODE_POOL,
     EKSCTL_CLUSTER,
     OPENSHIFT_ID,
     STACK_NAME,
@@ -162,7 +163,7 @@ def _eks(region: Sequence[Thing], name: str) -> Doomed:
 
 def _is_auto_modes(thing: Thing, name: str) -> bool:
     if thing.kind == "instance":
-        return "eks:kubernetes-node-pool-name" in thing.tags and name in member_of(thing.tags)
+        return AUTO_MODE_POOL in thing.tags and name in member_of(thing.tags)
     return thing.balancer and balancer_owner(thing.tags) == (Owner.AUTO_MODE, name)
 
 

@@ -10,7 +10,7 @@ from kubetag.estate.owners import balancer_owner
 from kubetag.estate.shapes import Raw
 from kubetag.inquiry.attachments import Attachments
 from kubetag.inquiry.backends import Backends
-from kubetag.inquiry.teardown_things import TARGET_GROUP, V2_BALANCERS, Thing, items
+from kubetag.inquiry.teardown_things import TARGET_GROUP, V2_BALANCERS, Thing
 
 
 class Doubt(NamedTuple):
@@ -32,7 +32,6 @@ class Neighbours:
         self._attached = Attachments(region, snapshot)
         self._backends = Backends(region, snapshot, self._attached)
         self._known = {cluster.name for vpc in region.vpcs for cluster in vpc.clusters}
-        self._addresses = {raw["LoadBalancerArn"]: _elastic_ips(raw) for raw in items(snapshot, Source.BALANCERS)}
 
     def users(self, vpcs: Iterable[Vpc]) -> dict[str, set[str]]:
         """The live or declared clusters that need each resource. Those of the network are found only in these VPCs."""
@@ -43,7 +42,7 @@ class Neighbours:
             # Whoever a load balancer serves needs its groups, addresses and subnets too.
             for balancer in vpc.balancers:
                 users[balancer.id] |= {balancer.cluster or ""} & {cluster.name for cluster in vpc.clusters}
-                for part in (*balancer.security_groups, *balancer.subnets, *self._addresses.get(balancer.id, ())):
+                for part in (*balancer.security_groups, *balancer.subnets, *balancer.elastic_ips):
                     users[part] |= users[balancer.id]
             for cluster in vpc.clusters:
                 for used in used_by(vpc, cluster, [s.id for s in vpc.subnets if cluster.name in users[s.id]]):
@@ -87,10 +86,3 @@ def contested(region: list[Thing], names: Collection[str]) -> set[str]:
 def _live(things: Iterable[Thing]) -> set[str]:
     """The live clusters of their VPCs."""
     return {cluster.name for thing in things if thing.vpc for cluster in thing.vpc.clusters if cluster.live}
-
-
-def _elastic_ips(balancer: Raw) -> list[str]:
-    listed = (
-        each for zone in balancer.get("AvailabilityZones") or () for each in zone.get("LoadBalancerAddresses") or ()
-    )
-    return [each["AllocationId"] for each in listed if each.get("AllocationId")]

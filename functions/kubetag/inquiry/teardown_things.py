@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kubetag import tags as t
 from kubetag.estate.model import Region, Source, Vpc
 from kubetag.estate.owners import balancer_owner, traced_names
-from kubetag.estate.shapes import Raw, associations, tags_of
+from kubetag.estate.shapes import Raw, associations, items, tags_of
 
 BALANCERS = {"classic": "Classic load balancer", "alb": "ALB", "nlb": "NLB", "gateway": "gateway load balancer"}
 SCALING_GROUP, INTERFACE, ENDPOINT = "Auto Scaling group", "network interface", "VPC endpoint"
@@ -75,10 +75,6 @@ class Thing(NamedTuple):
     @property
     def clusters(self) -> set[str]:
         return self.named | self.residents
-
-
-def items(snapshot: Raw, source: Source) -> list[Raw]:
-    return snapshot.get(source) or []
 
 
 def inventory(region: Region, snapshot: Raw) -> list[Thing]:

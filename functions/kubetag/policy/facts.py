@@ -43,6 +43,9 @@ class Facts(NamedTuple):
     damaged: bool = False
     """The stored item cannot be opened."""
 
+    def is_outdated(self, now: float, max_age: float) -> bool:
+        return now - self.read_at > max_age
+
     def only_forbidding(self) -> "Facts":
         """Without anything that could permit a write."""
         unconfirmed = _union(self.controllers or (), self.unconfirmed)
@@ -73,7 +76,7 @@ class Facts(NamedTuple):
 
 def with_synced(policy: Policy, synced: Iterable[Facts], now: float) -> Policy:
     """Adds what `kubetag sync` stored."""
-    entries = [_synced_entry(policy, each, now - each.read_at > policy.sync.max_age) for each in synced]
+    entries = [_synced_entry(policy, each, each.is_outdated(now, policy.sync.max_age)) for each in synced]
     if not entries:
         return policy
     stored = {each[:4] for each in entries}
@@ -81,7 +84,7 @@ def with_synced(policy: Policy, synced: Iterable[Facts], now: float) -> Policy:
 
 
 def _synced_entry(policy: Policy, facts: Facts, old: bool) -> ClusterPolicy:
-    known = policy.cluster_entry(facts.cluster, *facts[:3])
+    known = _entry_in(policy, facts)
     if known and (known.from_objects or known.objects_denied):
         # This run has read the cluster itself, though perhaps not its node classes.
         unseen = (each for each in facts.selectors if not known.node_classes.issuperset(each.programs))
@@ -99,7 +102,7 @@ def _synced_entry(policy: Policy, facts: Facts, old: bool) -> ClusterPolicy:
 
 def joined(policy: Policy, facts: Facts) -> ClusterPolicy:
     """The cluster's entry in the policy, with these facts."""
-    declared = policy.cluster_entry(facts.cluster, *facts[:3]) or ClusterPolicy(facts.cluster)
+    declared = _entry_in(policy, facts) or ClusterPolicy(facts.cluster)
     # A declaration that leaves out a node class which was seen is not the whole list.
     undeclared = (each for each in facts.selectors if all(each.terms != own.terms for own in declared.selectors))
     incomplete = {program for each in undeclared for program in each.programs}
@@ -126,12 +129,18 @@ def joined(policy: Policy, facts: Facts) -> ClusterPolicy:
             installs=tuple(each for each in running if each.name == "lbc"),
             from_objects=True,
             declared_versions=frozenset(
-                new.name for old, new in zip(facts.controllers, running, strict=True) if old[0] != new[0]
+                new.name
+                for old, new in zip(facts.controllers, running, strict=True)
+                if old.controller != new.controller
             ),
         )
     return entry._replace(
         unconfirmed=tuple(each for each in _union(declared.unconfirmed, maybe) if each not in running)
     )
+
+
+def _entry_in(policy: Policy, facts: Facts) -> ClusterPolicy | None:
+    return policy.cluster_entry(facts.cluster, facts.account, facts.region, facts.vpc)
 
 
 def _completed(seen: Install, declared: ClusterPolicy) -> Install:

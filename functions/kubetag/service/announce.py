@@ -14,7 +14,7 @@ from kubetag.aws.messaging import publish, read_subscriptions
 from kubetag.estate.model import Source
 from kubetag.findings import Severity
 from kubetag.gate.admit import NEEDS
-from kubetag.plan import OWN_FINDINGS, Why
+from kubetag.planner import OWN_FINDINGS, Why
 from kubetag.reconcile import Outcome, Reconciler
 from kubetag.rules.base import Context
 from kubetag.rules.book import action, coverage
