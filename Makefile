@@ -51,7 +51,7 @@ $(TOFU_STAMP):
 	@touch $@
 
 test-terraform: .venv/.installed $(TOFU_STAMP)
-	$(BIN)/pytest -q -m terraform tests/terraform
+	$(BIN)/pytest -q -m terraform tests/review/terraform
 
 # Needs micromamba too, the first time.
 KUBE_PINS := etcd=3.4.16 kubernetes-client=1.34.3 kubernetes-server=1.34.3

@@ -14,7 +14,7 @@ from kubetag.policy.load import parse_policy
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import sandbox
 from kubetag.sandbox.network import Network
-from kubetag.sandbox.stack import Stack, deployed
+from kubetag.sandbox.stack import SandboxStack, deployed
 from kubetag.state.record import Json
 
 WINDOW = 20
@@ -34,7 +34,7 @@ class Bill:
 
 
 @contextmanager
-def billing(stack: Stack) -> Iterator[Bill]:
+def billing(stack: SandboxStack) -> Iterator[Bill]:
     bill, real = Bill(), stack.call
 
     def call(*arguments: Any) -> Any:
@@ -49,7 +49,7 @@ def billing(stack: Stack) -> Iterator[Bill]:
         yield bill
 
 
-def new_subnet(stack: Stack, network: Network, zone: str, associated: bool = True) -> Bill:
+def new_subnet(stack: SandboxStack, network: Network, zone: str, associated: bool = True) -> Bill:
     """A subnet in a new zone, and all that follows from its CreateSubnet event. A late association sends none."""
     subnet = network.subnet(f"public-{zone}", zone, "public" if associated else None)
     with billing(stack) as bill:
@@ -62,7 +62,7 @@ def new_subnet(stack: Stack, network: Network, zone: str, associated: bool = Tru
     return bill
 
 
-def terraform_apply(stack: Stack, network: Network, seconds: int) -> tuple[Bill, list[Json]]:
+def terraform_apply(stack: SandboxStack, network: Network, seconds: int) -> tuple[Bill, list[Json]]:
     """1,000 events, evenly over this time: 50 subnets are made, associated, and tagged 18 times. Gives the alerts."""
 
     def apply() -> Iterator[Json]:
@@ -91,7 +91,7 @@ def terraform_apply(stack: Stack, network: Network, seconds: int) -> tuple[Bill,
 
 
 @contextmanager
-def _deployment(vpcs: int, more: str = "") -> Iterator[tuple[Stack, Network]]:
+def _deployment(vpcs: int, more: str = "") -> Iterator[tuple[SandboxStack, Network]]:
     with sandbox(), deployed(parse_policy(POLICY + more + "limits: {max_changes: 100}")) as stack:
         network = build_account(vpcs)[0]
         stack.sweep()

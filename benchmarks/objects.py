@@ -9,9 +9,9 @@ from typing import Any
 from benchmarks.measure import KUBETAG, Figure, Rounds, Run, require, run
 from kubetag import tags as t
 from kubetag.estate.evidence import LBC
-from kubetag.kube import annotations as a
-from kubetag.kube import kinds as k
-from kubetag.kube.install import helm_install
+from kubetag.kube.model import annotations as a
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.install import helm_install
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.network import tag_list
 

@@ -33,7 +33,7 @@ class Aspect(StrEnum):
     CLUSTER = "cluster"
 
 
-class Effect(NamedTuple):
+class ExpectedState(NamedTuple):
     """What a call left behind: this aspect of a resource has this value, or None for none at all."""
 
     resource: str
@@ -68,7 +68,7 @@ class Hint(NamedTuple):
     """The tag keys named by a tag call. A DeleteTags with none removes every tag."""
     ignored: str | None = None
     """Why it changes no tag's meaning."""
-    effects: tuple[Effect, ...] = ()
+    effects: tuple[ExpectedState, ...] = ()
     cluster: str | None = None
     """The cluster that a controller's call names in its tags."""
     controller: str | None = None
@@ -100,7 +100,7 @@ class Hint(NamedTuple):
 
 
 ACTOR = Codec(lambda data: Actor(*many(TEXT).load(data)), lambda actor: [actor.who, actor.tool])
-EFFECT = fields(Effect, resource=TEXT, aspect=Codec(Aspect, str), value=optional(TEXT), name=TEXT, negated=FLAG)
+EFFECT = fields(ExpectedState, resource=TEXT, aspect=Codec(Aspect, str), value=optional(TEXT), name=TEXT, negated=FLAG)
 _ERROR = fields(AwsError, code=TEXT, operation=TEXT, message=TEXT)
 _FAILED_CALL = fields(FailedCall, error=_ERROR, caller=TEXT, provider=TEXT, subnets=many(TEXT))
 HINT = fields(

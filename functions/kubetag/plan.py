@@ -9,7 +9,17 @@ from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
 from kubetag.gate.refusal import Refusal
-from kubetag.planner import Only, OverBudget, Planner, Why, Withheld, flat, for_a_person, for_the_functions, is_withheld
+from kubetag.planner import (
+    Only,
+    OverBudget,
+    Planner,
+    WhyWithheld,
+    Withheld,
+    flat,
+    for_a_person,
+    for_the_functions,
+    is_withheld,
+)
 from kubetag.policy.model import Policy
 from kubetag.rules.approval import with_approval
 from kubetag.rules.base import Context
@@ -50,9 +60,9 @@ class Plan(NamedTuple):
     @property
     def waiting(self) -> frozenset[Change]:
         """The refused changes that wait for the network to be quiet."""
-        return self.withheld(Why.CHANGING)
+        return self.withheld(WhyWithheld.CHANGING)
 
-    def withheld(self, why: Why) -> frozenset[Change]:
+    def withheld(self, why: WhyWithheld) -> frozenset[Change]:
         return frozenset(c for c, each in self.refusals.items() if is_withheld(each, why))
 
 
@@ -97,7 +107,7 @@ def _with_commands(
 ) -> list[Finding]:
     """The smallest go first, in case the budget runs out."""
     planned, result = set(plan.changes), list(findings)
-    forbidden = plan.withheld(Why.FORBIDDEN)
+    forbidden = plan.withheld(WhyWithheld.FORBIDDEN)
     for n, finding in sorted(enumerate(findings), key=lambda pair: len(pair[1].by_hand)):
         if reasons := [plan.approvals[change] for change in finding.changes if change in plan.approvals]:
             result[n] = with_approval(finding, plan.vpc, max(reasons, key=len), passed)

@@ -25,7 +25,7 @@ BUDGET = 500_000
 _MAX_ROUNDS = 10
 
 
-class Why(StrEnum):
+class WhyWithheld(StrEnum):
     HELD = "held"
     FORBIDDEN = "forbidden"
     POSTPONED = "postponed"
@@ -39,7 +39,7 @@ class Why(StrEnum):
 class Withheld(NamedTuple):
     """Why a change is kept from the gate."""
 
-    why: Why
+    why: WhyWithheld
     words: str
 
     def __str__(self) -> str:
@@ -48,12 +48,12 @@ class Withheld(NamedTuple):
 
 Only = Callable[[Change], bool] | None
 Wait = Callable[[Change], Refusal | Withheld | None]
-_LATER = Withheld(Why.LATER, "it is left for a later run.")
-_UNAPPROVED = Withheld(Why.APPROVAL, "it waits for approval.")
-_WITH_UNAPPROVED = Withheld(Why.APPROVAL, "it is safe only together with a role that waits for approval.")
+_LATER = Withheld(WhyWithheld.LATER, "it is left for a later run.")
+_UNAPPROVED = Withheld(WhyWithheld.APPROVAL, "it waits for approval.")
+_WITH_UNAPPROVED = Withheld(WhyWithheld.APPROVAL, "it is safe only together with a role that waits for approval.")
 
 
-def is_withheld(refusal: Refusal | Withheld | None, *whys: Why) -> bool:
+def is_withheld(refusal: Refusal | Withheld | None, *whys: WhyWithheld) -> bool:
     return isinstance(refusal, Withheld) and refusal.why in whys
 
 
@@ -70,7 +70,7 @@ def for_the_functions(context: Context, found: list[Finding], only: Only) -> tup
 
     def unquiet(change: Change) -> Withheld | None:
         waits = memory.changing and (change.inferred or change.slot in memory.removed)
-        return Withheld(Why.CHANGING, memory.changing) if waits else None
+        return Withheld(WhyWithheld.CHANGING, memory.changing) if waits else None
 
     def noting_doubts(change: Change) -> Withheld | None:
         doubted.update([change] if doubts.reason(change) else ())
@@ -147,7 +147,7 @@ class Planner:
         result until nothing more comes of it. That is why a second run has nothing to write."""
         context, gate, found = self._context, self.gate, list(self.findings.values())
         policy = context.policy
-        fixers = [rule for rule in coverage(context.vpc.around, policy).run if rule.action(policy) == "fix"]
+        fixers = [rule for rule in coverage(context.vpc.read, policy).run if rule.action(policy) == "fix"]
         for _ in range(_MAX_ROUNDS):
             wanted = self._screened(_one_for_each_tag(found))
             network = [change for change in (*flat(self.calls), *wanted) if not change.is_label]
@@ -167,7 +167,9 @@ class Planner:
         vpc = self._context.vpc
         changes = [change for finding in self.findings.values() for change in finding.changes]
         self.calls, self.over_budget = [], True
-        self.refusals = dict.fromkeys(changes, Withheld(Why.OVER_BUDGET, "the VPC is over the planning budget."))
+        self.refusals = dict.fromkeys(
+            changes, Withheld(WhyWithheld.OVER_BUDGET, "the VPC is over the planning budget.")
+        )
         self._report(
             OVER_BUDGET,
             f"Checking {count(len(changes), 'change')} against the {count(len(vpc.subnets), 'subnet')} and "
@@ -183,7 +185,7 @@ class Planner:
         late = {
             c.resource: why
             for c, why in reasons.items()
-            if c.key in ROLE_KEYS and is_withheld(why, Why.CHANGING, Why.APPROVAL)
+            if c.key in ROLE_KEYS and is_withheld(why, WhyWithheld.CHANGING, WhyWithheld.APPROVAL)
         }
         for change, why in reasons.items():
             reasons[change] = why or (late.get(change.resource) if change.follows_role else None)
@@ -194,16 +196,16 @@ class Planner:
         context, memory, resource = self._context, self._context.memory, change.resource
         if hold := memory.holds.get(change.slot):
             release = f"`kubetag holds release {resource}` ends that."
-            return Withheld(Why.HELD, f"the tag is held ({hold.cause}, by {hold.actor}); {release}")
+            return Withheld(WhyWithheld.HELD, f"the tag is held ({hold.cause}, by {hold.actor}); {release}")
         if change.new is not None and (ban := context.ban(resource, change.key) or self._banned.get(change.slot)):
-            return Withheld(Why.FORBIDDEN, f"the policy's {ban} forbids {change.key} there.")
+            return Withheld(WhyWithheld.FORBIDDEN, f"the policy's {ban} forbids {change.key} there.")
         if change.slot in memory.postponed:
-            return Withheld(Why.POSTPONED, memory.postponed[change.slot])
+            return Withheld(WhyWithheld.POSTPONED, memory.postponed[change.slot])
         return self._wait(change) or (_LATER if self._only and not self._only(change) else None)
 
     def _cap(self, network: list[Change]) -> None:
         cap, size = self._context.policy.limits.max_changes, count(len(network), "subnet and network tag")
-        why = Withheld(Why.TOO_MANY, f"it is one of {size} to change in this VPC, above the limit of {cap}.")
+        why = Withheld(WhyWithheld.TOO_MANY, f"it is one of {size} to change in this VPC, above the limit of {cap}.")
         self.calls = []
         self.refusals |= dict.fromkeys(network, why)
         self._report(

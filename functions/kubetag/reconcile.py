@@ -116,8 +116,8 @@ class Reconciler:
         """Call it under the VPC's lease. None if the VPC is not there."""
         read_at, self._holds = clock.now(), None
         region = Inventory(self.aws, self.policy, [vpc_id], owners=self.owners, wants=self.wants).read()
-        if not region.vpcs and region.around.failed:
-            return VpcRead(Vpc(vpc_id, {}, self.aws.account, region.around), read_at, leased=True)
+        if not region.vpcs and region.read.failed:
+            return VpcRead(Vpc(vpc_id, {}, self.aws.account, region.read), read_at, leased=True)
         return VpcRead(region.vpcs[0], read_at, leased=True) if region.vpcs else None
 
     def wants(self, vpc: Vpc) -> Collection[Source]:
@@ -190,15 +190,15 @@ class Reconciler:
         fresh = self.read(old.id)
         if fresh is None:
             return Outcome(Plan(old, [], []), [])
-        earlier, around = old.around, fresh.vpc.around
-        around = around._replace(
+        earlier, read = old.read, fresh.vpc.read
+        read = read._replace(
             whole_region=earlier.whole_region,
-            failed={**earlier.failed, **around.failed} if earlier.whole_region else around.failed,
-            traces=earlier.traces | around.traces,
-            aliases=earlier.aliases | around.aliases,
+            failed={**earlier.failed, **read.failed} if earlier.whole_region else read.failed,
+            traces=earlier.traces | read.traces,
+            aliases=earlier.aliases | read.aliases,
             cluster_tables=earlier.cluster_tables,
         )
-        return self.reconcile(lease, fresh._replace(vpc=fresh.vpc._replace(around=around)), writer, approved)
+        return self.reconcile(lease, fresh._replace(vpc=fresh.vpc._replace(read=read)), writer, approved)
 
     def _write(self, lease: Lease, plan: Plan, writer: Writer) -> Outcome:
         record = lease.record

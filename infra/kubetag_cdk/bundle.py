@@ -39,23 +39,8 @@ SERVICES = (
     "sts",
 )
 """Those that the functions call. The SDK's descriptions of the others are most of its size."""
-_LEFT_OUT = (
-    "api",
-    "aws/deletable.py",
-    "aws/probes.py",
-    "aws/stacks.py",
-    "aws/wiring.py",
-    "cli",
-    "cloudformation",
-    "inquiry",
-    "kube",
-    "policy/document.py",
-    "policy/load.py",
-    "proposal",
-    "report",
-    "sandbox",
-    "terraform",
-)
+_PACKAGES = ("alerts", "aws", "controllers", "estate", "gate", "handlers", "policy", "rules", "service", "state")
+"""The enforcer's own, beside the modules at the top of `kubetag`."""
 
 
 def build_bundle(policy: Policy, out_dir: Path | str, runtime: str = RUNTIME) -> Path:
@@ -99,10 +84,8 @@ def find_interpreter(version: str) -> str | None:
 def _own_files() -> Iterator[tuple[Path, Path]]:
     """Each as its path in the bundle and its source."""
     package = Path(kubetag.__file__).parent
-    for source in package.rglob("*.py"):
-        name = source.relative_to(package)
-        if not any(name.is_relative_to(part) for part in _LEFT_OUT):
-            yield "kubetag" / name, source
+    for folder in (package, *(package / name for name in _PACKAGES)):
+        yield from (("kubetag" / source.relative_to(package), source) for source in folder.glob("*.py"))
 
 
 def _library_files() -> Iterator[tuple[Path, Path]]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kubetag.api.journal_files import JournalFile
 from kubetag.aws.deployment import Manifest
 from kubetag.errors import BadInput
+from kubetag.operate.journal_files import JournalFile
 from kubetag.tags import ELB
 
 JOURNAL = Path(__file__).with_name("journal-v1.jsonl").read_bytes()

@@ -1,6 +1,5 @@
 """The library, as its page of the manual describes it."""
 
-import ast
 import json
 import re
 import subprocess
@@ -114,15 +113,13 @@ def test_a_snapshot_cannot_be_applied(half_tagged, cli):
 
 
 def test_no_part_of_it_loads_typer_or_rich():
-    code = "import sys; from kubetag import api; [getattr(api, n) for n in dir(api)]; print(*sys.modules)"
+    code = "import sys; from kubetag import api; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    assert "kubetag.api.sweeping" in loaded
+    assert "kubetag.operate.sweep" in loaded
     assert loaded.isdisjoint({"typer", "rich", "kubetag.cli"})
 
 
-def test_type_checkers_see_every_name_and_the_manual_every_function():
-    imports = [node for node in ast.walk(ast.parse(Path(api.__file__).read_text())) if isinstance(node, ast.alias)]
-    assert {each.asname for each in imports} - {None} == set(dir(api))
-    assert [name for name in dir(api) if name.islower() and not re.search(rf"[`.]{name}[(`]", PAGE)] == []
+def test_the_manual_has_every_function():
+    assert [name for name in api.__all__ if name.islower() and not re.search(rf"[`.]{name}[(`]", PAGE)] == []

@@ -82,7 +82,7 @@ def test_an_old_sdk_reads_what_it_can_infers_no_elb_and_says_so(old_sdk):
     wire = serving(net, session=old_sdk)
     auto_mode_node(wire)
     made = plan(wire)
-    assert (made.changes, made.vpc.nodes, made.vpc.around.failed) == ([], (), {})
+    assert (made.changes, made.vpc.nodes, made.vpc.read.failed) == ([], (), {})
     assert {finding.rule: finding.severity for finding in made.findings}["sdk-too-old"] == "warning"
     assert wire.snapshot["SdkLacks"] == ["inbound-blocking", "managed-instances"]
 
@@ -132,7 +132,7 @@ def test_a_subnet_that_drops_inbound_connections_gets_no_elb_whatever_its_routes
 )
 def test_a_region_without_fargate_is_no_failure_but_a_denial_is(wire, message, failed):
     wire.fail("eks.ListFargateProfiles", "AccessDeniedException", message=message)
-    assert wire.read(everything=True).around.failed.keys() == failed
+    assert wire.read(everything=True).read.failed.keys() == failed
     assert bool(probe_reads(wire.aws).errors["eks:ListFargateProfiles"]) == bool(failed)
 
 
@@ -179,15 +179,15 @@ def test_why_a_group_launches_nothing_is_read_only_when_it_is_short(wire, runnin
 def test_a_denied_read_of_launches_leaves_that_rule_unknown_and_doctor_names_it(wire, call, source):
     group(wire, running=0)
     wire.fail(call, "AccessDenied")
-    around = wire.read().around
-    assert (around.failed.keys(), coverage(around, Policy()).unknown.keys()) == ({source}, {"group-launch-rejected"})
+    read = wire.read().read
+    assert (read.failed.keys(), coverage(read, Policy()).unknown.keys()) == ({source}, {"group-launch-rejected"})
     assert [action for action, error in probe_reads(wire.aws).errors.items() if error] == [call.replace(".", ":")]
 
 
 def test_a_group_deleted_after_the_listing_does_not_fail_the_read(wire):
     group(wire, running=0)
     wire.fail("autoscaling.DescribeScalingActivities", "ValidationError")
-    assert wire.read().around.failed == {}
+    assert wire.read().read.failed == {}
 
 
 def control_plane(wire, decision):
@@ -211,7 +211,7 @@ def test_roles_are_listed_only_after_a_denial_and_only_a_controllers_is_kept(wir
 def test_a_denied_read_of_iam_leaves_only_that_rule_unknown(wire, call):
     control_plane(wire, "implicitDeny")
     wire.fail(call, "AccessDenied")
-    assert coverage(wire.read().around, Policy()).unknown.keys() == {"missing-permission"}
+    assert coverage(wire.read().read, Policy()).unknown.keys() == {"missing-permission"}
 
 
 def test_a_teardown_finds_each_resource_once_by_any_of_the_clusters_tags_and_hidden_interfaces_too(wire):

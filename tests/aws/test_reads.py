@@ -57,7 +57,7 @@ def test_every_listing_is_read_to_its_end_in_the_largest_pages(wire):
         wire.items["AutoScalingGroups"].append({"Tags": [{"Key": f"kubernetes.io/cluster/c{n}", "Value": "owned"}]})
         wire.cluster(f"c{n}")
     region = wire.read()
-    assert region.around.failed == {}
+    assert region.read.failed == {}
     wire.snapshot["clusters"] = wire.snapshot["ClusterNames"]
     paged = {call: key for call, (key, *_) in LISTINGS.items() if wire.items[key]}
     assert len(paged) == 11
@@ -83,14 +83,14 @@ def test_ids_are_asked_for_200_at_a_time(wire):
         nat(wire, n)
         wire.vpc(f"x{n}", DhcpOptionsId=f"dopt-x{n}")
         wire.items["DhcpOptions"].append({"DhcpOptionsId": f"dopt-x{n}"})
-    assert wire.read().around.failed == {}
+    assert wire.read().read.failed == {}
     assert [len(wire.snapshot[key]) for key in ("Addresses", "DhcpOptions")] == [201, 201]
     assert [len(wire.queries(f"ec2.Describe{key}")) for key in ("Addresses", "DhcpOptions")] == [2, 2]
 
 
 def test_the_most_vpcs_that_one_read_may_name_fit_the_filter_limit(wire):
     region = wire.read(*(f"vpc-{n}" for n in range(MAX_VPCS)))
-    assert region.around.failed == {} and len(region.vpcs) == 2
+    assert region.read.failed == {} and len(region.vpcs) == 2
 
 
 def test_shared_subnets_get_their_owners_tags_200_at_a_time(wire):
@@ -108,10 +108,10 @@ def test_an_owner_without_the_role_is_no_failure_but_a_throttled_one_is(wire):
         raise Unreachable("no role")
 
     wire.subnet(1, OwnerId=OWNER)
-    assert wire.read(owners=unreachable).around.failed == {}
+    assert wire.read(owners=unreachable).read.failed == {}
     owner = Wire(OWNER)
     owner.fail("ec2.DescribeSubnets", "RequestLimitExceeded")
-    assert set(wire.read(owners={OWNER: owner.aws}.get).around.failed) == {Source.OWNER_SUBNETS}
+    assert set(wire.read(owners={OWNER: owner.aws}.get).read.failed) == {Source.OWNER_SUBNETS}
 
 
 def test_tags_are_read_for_20_load_balancers_a_call_and_only_in_the_vpc_asked_for(wire):
@@ -127,7 +127,7 @@ def test_a_load_balancer_deleted_after_the_listing_costs_no_other_its_tags(wire,
     made = [wire.balancers(n) for n in range(20)]
     wire.deleted = {each for n in gone for each in made[n]}
     region = wire.read()
-    assert region.around.failed == {}
+    assert region.read.failed == {}
     tagged = {balancer.tags["id"] for balancer in region.vpcs[0].balancers if balancer.tags}
     assert tagged == {each for pair in made for each in pair} - wire.deleted
 
@@ -137,7 +137,7 @@ def test_a_cluster_deleted_after_the_listing_is_left_out_but_is_still_a_trace(wi
     wire.cluster("green")
     wire.deleted = {"blue"}
     region = wire.read()
-    assert (region.around.failed, names(region.vpcs[0]), region.around.traces) == ({}, ["green"], {"blue", "green"})
+    assert (region.read.failed, names(region.vpcs[0]), region.read.traces) == ({}, ["green"], {"blue", "green"})
 
 
 def test_a_cluster_deleted_before_its_groups_are_listed_does_not_fail_the_read(wire):
@@ -145,7 +145,7 @@ def test_a_cluster_deleted_before_its_groups_are_listed_does_not_fail_the_read(w
     wire.cluster("green")
     wire.items["nodegroups"], wire.items["fargateProfileNames"] = ["old", "nodes"], ["pods"]
     wire.before = lambda call, _: call == "eks.ListNodegroups" and wire.deleted.update({"blue", "old"})
-    assert wire.read(everything=True).around.failed == {}
+    assert wire.read(everything=True).read.failed == {}
     assert [(each["clusterName"], each["nodegroupName"]) for each in wire.snapshot["Nodegroups"]] == [
         ("green", "nodes")
     ]
@@ -175,7 +175,7 @@ def test_whichever_call_fails_its_source_is_unreadable_and_never_empty(wire):
     assert {call for call, _ in wire.calls} == SOURCES.keys()
     for call, source in SOURCES.items():
         wire.fail(call, "Throttling")
-        assert wire.read(everything=True).around.failed == {source: ("Throttling", call.partition(".")[2], "no")}
+        assert wire.read(everything=True).read.failed == {source: ("Throttling", call.partition(".")[2], "no")}
         assert source not in wire.snapshot
 
 
@@ -184,7 +184,7 @@ def test_the_pages_before_a_failure_are_not_taken_for_the_whole(wire):
         wire.subnet(n)
     wire.fail("ec2.DescribeSubnets", "RequestLimitExceeded", page=2)
     region = wire.read()
-    assert set(region.around.failed) == {Source.SUBNETS} and region.vpcs[0].subnets == ()
+    assert set(region.read.failed) == {Source.SUBNETS} and region.vpcs[0].subnets == ()
 
 
 def test_a_lost_connection_fails_one_source_and_missing_credentials_stop_the_read(wire):
@@ -193,7 +193,7 @@ def test_a_lost_connection_fails_one_source_and_missing_credentials_stop_the_rea
             raise error
 
     wire.before, error = before, EndpointConnectionError(endpoint_url="eks")
-    assert set(wire.read().around.failed) == {Source.EKS}
+    assert set(wire.read().read.failed) == {Source.EKS}
     error = NoCredentialsError()
     with pytest.raises(NoCredentialsError):
         wire.read()
@@ -213,7 +213,7 @@ def test_a_warm_read_describes_only_its_own_clusters_and_new_ones(warm):
     warm.cluster("red", 2)
     region = warm.read("vpc-1")
     assert described(warm) == ["blue", "red"]
-    assert names(region.vpcs[0]) == ["blue"] and region.around.traces == {"blue", "green", "red"}
+    assert names(region.vpcs[0]) == ["blue"] and region.read.traces == {"blue", "green", "red"}
 
 
 def test_a_read_of_the_region_remembers_nothing(warm):

@@ -63,7 +63,7 @@ class Wire:
         """What is in the account, by result key."""
         self.managed = defaultdict(list)
         """The same for what EKS Auto Mode manages, which EC2 hides."""
-        self.homes, self.deleted, self.calls = {}, set(), []
+        self.launch_subnets, self.deleted, self.calls = {}, set(), []
         self.metadata_defaults = {}
         self.before = lambda call, query: None
         self.aws = Aws(SimpleNamespace(client=self._client), account, REGION)
@@ -107,7 +107,7 @@ class Wire:
 
     def cluster(self, name, vpc=1):
         self.items["clusters"] += [] if name in self.items["clusters"] else [name]
-        self.homes[name] = f"vpc-{vpc}"
+        self.launch_subnets[name] = f"vpc-{vpc}"
 
     def _client(self, service, **options):
         def note(params, context, **_):
@@ -139,7 +139,9 @@ class Wire:
         if call.endswith("DescribeTags"):
             return self._tags("ResourceArn" if "v2" in call else "LoadBalancerName", *query.values())
         if call == "eks.DescribeCluster":
-            return {"cluster": {"name": query["name"], "resourcesVpcConfig": {"vpcId": self.homes[query["name"]]}}}
+            return {
+                "cluster": {"name": query["name"], "resourcesVpcConfig": {"vpcId": self.launch_subnets[query["name"]]}}
+            }
         if call.startswith("eks."):
             return {"nodegroup" if "nodegroupName" in query else "fargateProfile": query | {"subnets": ["subnet-1"]}}
         key = call.removeprefix("ec2.Describe")

@@ -10,11 +10,11 @@ from pathlib import Path
 import boto3
 import pytest
 
-from kubetag.api.snapshot_files import load_snapshots
 from kubetag.aws.clients import Aws
 from kubetag.estate.model import Source
 from kubetag.policy.model import Policy
 from kubetag.sandbox.network import Network
+from kubetag.survey.snapshot_files import load_snapshots
 from kubetag.tags import INTERNAL_ELB
 from tests.builders import ACCOUNT, REGION, ccm_tags
 from tests.infra.deployment import moto_server
@@ -39,7 +39,7 @@ def test_a_failed_read_that_version_1_recorded_in_words_is_still_a_failure(tmp_p
     del snapshot["DhcpOptions"]
     (tmp_path / "s.json").write_text(json.dumps(snapshot))
     ((region, _),) = load_snapshots(tmp_path / "s.json", Policy())
-    assert {source: str(why) for source, why in region.around.failed.items()} == {Source.DHCP_OPTIONS: words}
+    assert {source: str(why) for source, why in region.read.failed.items()} == {Source.DHCP_OPTIONS: words}
 
 
 def test_the_manual_lists_every_key():

@@ -3,7 +3,7 @@
 import pytest
 
 from kubetag import api
-from kubetag.api.explaining import explain as explain_survey
+from kubetag.explain.command import explain as explain_survey
 from kubetag.sandbox.shop import build_shop
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import GREEN, Network, bare, blackholed, lbc_tags, tagged

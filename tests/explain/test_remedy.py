@@ -4,10 +4,10 @@ import pytest
 
 from kubetag.controllers.discovery import discover
 from kubetag.estate.model import Scheme
+from kubetag.explain.explanation import Explanation
 from kubetag.findings import applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.harm import harms_between
-from kubetag.inquiry.explanation import Explanation
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, Network, bare, ccm_tags, policy_of, tagged
 

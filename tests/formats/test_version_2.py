@@ -5,7 +5,7 @@ from base64 import b64decode
 from pathlib import Path
 
 from kubetag import api
-from kubetag.api.journal_files import JournalFile
+from kubetag.operate.journal_files import JournalFile
 from kubetag.sandbox.network import Network
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.service.rig import sweeps

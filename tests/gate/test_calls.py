@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.findings import Change
 from kubetag.gate.order import by_resources, by_tags
-from kubetag.gate.refusal import Ground, Refusal
+from kubetag.gate.refusal import Reason, Refusal
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, cluster_key
 from tests.builders import BLUE, GREEN, Network, arn, bare, ccm_tags, tagged
 from tests.gate.test_gate import add, gate
@@ -59,7 +59,7 @@ def test_each_refused_change_has_the_harm_that_names_its_own_subnet():
 
 def test_a_set_that_ends_well_is_refused_if_no_order_of_calls_is_safe():
     changes = [Change("subnet-pub-a", ELB, None, "1"), Change("subnet-pub-b", ELB, None, "")]
-    assert gate(bare().eks(), changes).refusals == dict.fromkeys(changes, Refusal(Ground.NO_ORDER))
+    assert gate(bare().eks(), changes).refusals == dict.fromkeys(changes, Refusal(Reason.NO_ORDER))
 
 
 def test_what_one_call_fixes_the_next_may_not_break_even_for_a_moment(monkeypatch):

@@ -4,7 +4,7 @@ from kubetag.findings import Change, applied
 from kubetag.gate.admit import Gate, admit
 from kubetag.gate.harm import harms_between
 from kubetag.gate.protected import DECLARABLE
-from kubetag.gate.refusal import Ground, Refusal
+from kubetag.gate.refusal import Reason, Refusal
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, SERVICE_NAME, UNMANAGED, cluster_key
 from tests.builders import (
     BLUE,
@@ -71,7 +71,7 @@ def test_what_is_protected_is_never_written_or_removed(change):
     harmless = Change("eipalloc-1", BLUE, None, "shared")
     admission = gate(net.group("nodes").balancer("web", {}), [change, harmless])
     assert (list(admission.refusals), admission.changes) == ([change], [harmless])
-    assert admission.refusals[change].ground is not Ground.HARM and "None" not in str(admission.refusals[change])
+    assert admission.refusals[change].reason is not Reason.HARM and "None" not in str(admission.refusals[change])
 
 
 def test_a_discovery_that_worked_may_not_fail():
@@ -188,7 +188,7 @@ def test_a_snapshot_without_what_is_live_gets_no_subnet_write_and_is_told_what_i
     del net.snapshot[source]
     admission = gate(net, [*add(PUBLIC, ELB), other])
     assert admission.changes == [other]
-    assert set(admission.refusals.values()) == {Refusal(Ground.NOT_IN_SNAPSHOT, sources=(source,))}
+    assert set(admission.refusals.values()) == {Refusal(Reason.NOT_IN_SNAPSHOT, sources=(source,))}
 
 
 def test_a_snapshot_with_no_load_balancer_in_its_lists_needs_no_tags_of_them():
@@ -231,7 +231,7 @@ def test_no_subnet_is_written_while_a_clusters_selectors_could_not_be_listed():
     (blue,) = vpc.clusters
     denied = vpc._replace(clusters=(blue._replace(settings=blue.settings._replace(objects_denied=True)),))
     admission = admit(denied, [*add(PUBLIC, ELB), other], policy_of(""))
-    assert (admission.changes, set(admission.refusals.values())) == ([other], {Refusal(Ground.UNREAD_OBJECTS)})
+    assert (admission.changes, set(admission.refusals.values())) == ([other], {Refusal(Reason.UNREAD_OBJECTS)})
 
 
 @pytest.mark.parametrize(("free", "others_free", "refused"), [(7, 200, True), (8, 200, False), (7, 7, False)])
@@ -268,7 +268,7 @@ def test_only_a_change_that_follows_a_role_waits_for_one():
     net, change = tagged().subnet("db-a", "none").eks(), Change("subnet-db-a", BLUE, None, "shared")
     follower = change._replace(follows_role=True)
     assert gate(net, [change]).refusals == {}
-    assert gate(net, [follower]).refusals == {follower: Refusal(Ground.NO_ROLE)}
+    assert gate(net, [follower]).refusals == {follower: Refusal(Reason.NO_ROLE)}
     assert gate(net, [follower, *add(["subnet-db-a"], INTERNAL_ELB)]).refusals == {}
 
 
@@ -317,7 +317,7 @@ def test_a_live_load_balancer_is_no_obstacle_in_zones_that_keep_their_subnet():
 def test_a_role_with_a_value_that_no_controller_accepts_supports_no_cluster_tag():
     follower = Change("subnet-db-a", BLUE, None, "shared", follows_role=True)
     admission = gate(tagged().subnet("db-a", "none").eks(), [follower, *add(["subnet-db-a"], ELB, "0")])
-    assert admission.refusals == {follower: Refusal(Ground.NO_ROLE)}
+    assert admission.refusals == {follower: Refusal(Reason.NO_ROLE)}
 
 
 def nearly_full(room):
@@ -327,7 +327,7 @@ def nearly_full(room):
 def test_the_last_room_on_a_subnet_goes_to_its_role():
     other, role = Change("subnet-x-a", "a", None, "1"), Change("subnet-x-a", ELB, None, "1")
     admission = gate(nearly_full(1), [other, role])
-    assert (admission.changes, admission.refusals) == ([role], {other: Refusal(Ground.NO_ROOM)})
+    assert (admission.changes, admission.refusals) == ([role], {other: Refusal(Reason.NO_ROOM)})
 
 
 @pytest.mark.parametrize(("by_hand", "new", "fits"), [(True, None, True), (False, None, False), (True, "x", False)])

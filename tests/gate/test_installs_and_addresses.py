@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.gate.refusal import Kind
+from kubetag.gate.refusal import HarmKind
 from kubetag.tags import ELB, cluster_key
 from tests.builders import PRIVATE, PUBLIC, arn, lbc_tags, tagged
 
@@ -24,7 +24,7 @@ def test_they_are_written_if_the_second_install_keeps_its_subnets(flags):
     assert sorted(tagged().eks().writes(SHARED.format(TWO.format("2.13.3", flags)))) == PRIVATE + PUBLIC
 
 
-@pytest.mark.parametrize(("version", "harms"), [("2.2.0", {Kind.MOVES}), ("2.13.3", set())])
+@pytest.mark.parametrize(("version", "harms"), [("2.2.0", {HarmKind.MOVES}), ("2.13.3", set())])
 def test_a_load_balancer_follows_the_install_whose_name_it_bears(version, harms):
     net = tagged().subnet("a-a", "igw", {"Tier": "odd"}).eks().balancer("web", lbc_tags("edge"), kind="application")
     policy = f"clusters: [{{name: blue, {TWO.format(version, '--cluster-name=edge')}}}]\n"
@@ -55,7 +55,7 @@ def with_nlb(net, address, subnets=PUBLIC):
 
 def test_an_nlb_with_elastic_ips_keeps_its_number_of_subnets():
     plan = with_nlb(tagged().subnet("pub-c", "igw"), {"AllocationId": "eipalloc-9"}).plan()
-    assert (plan.calls, kinds(plan)) == ([], {Kind.FIXED_ADDRESSES})
+    assert (plan.calls, kinds(plan)) == ([], {HarmKind.FIXED_ADDRESSES})
     assert "pin its subnets" in plan.findings[0].refusal
 
 

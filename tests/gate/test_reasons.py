@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import harms_between
-from kubetag.gate.refusal import Ground, Harm, Kind, Refusal
+from kubetag.gate.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.tags import CNI, ELB
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
 from tests.builders import BLUE, GREEN, PUBLIC, bare, ccm_tags, lbc_tags, policy_of, tagged
@@ -93,11 +93,11 @@ def test_the_last_roles_are_kept_for_a_release_that_may_need_them(controller, ha
 
 
 def test_a_refusal_keeps_one_harm_for_each_cluster_and_kind_and_words_three():
-    def harm(cluster, kind=Kind.FAILS, likely=True):
+    def harm(cluster, kind=HarmKind.FAILS, likely=True):
         return Harm(kind, cluster, "x" if likely else "y", frozenset(), likely=likely)
 
-    refusal = Refusal.because_of([harm("a", likely=False), harm("a", Kind.LOSES_ZONE), *map(harm, "abcde")])
-    assert (refusal.ground, refusal.harms) == (Ground.HARM, tuple(map(harm, "abcde")))
+    refusal = Refusal.because_of([harm("a", likely=False), harm("a", HarmKind.LOSES_ZONE), *map(harm, "abcde")])
+    assert (refusal.reason, refusal.harms) == (Reason.HARM, tuple(map(harm, "abcde")))
     assert str(refusal) == "for cluster a: x; for cluster b: x; for cluster c: x; and 2 more."
     assert str(Refusal.because_of([harm("a")])) == "for cluster a: x."
 

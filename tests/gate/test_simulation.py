@@ -5,7 +5,7 @@ from itertools import permutations
 
 import pytest
 
-from kubetag.controllers.discovery import Discovery, discover, everyone, questions
+from kubetag.controllers.discovery import Discovery, all_clusters, discover, questions
 from kubetag.findings import Change, applied
 from kubetag.gate import order, simulation
 from kubetag.gate.admit import admit
@@ -42,7 +42,7 @@ def outcomes(state):
 def flagged(seed):
     case, dice = random_case(seed), random.Random(seed)
     vpc = case.vpc()
-    clusters = everyone(vpc, case.policy)
+    clusters = all_clusters(vpc, case.policy)
     return vpc, [each._replace(settings=each.settings._replace(flags=dice.choice(FLAGS))) for each in clusters], dice
 
 

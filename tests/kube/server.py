@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qsl, urlsplit
 
-from kubetag.kube.kinds import KINDS
+from kubetag.kube.model.kinds import KINDS
 
 _BUILT_IN = ("", "apps", "networking.k8s.io", "admissionregistration.k8s.io")
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubetag.kube import kinds as k
-from kubetag.kube.live import PAGE_SIZE
+from kubetag.kube.model import kinds as k
+from kubetag.kube.read.live import PAGE_SIZE
 from tests.builders import PRIVATE
 from tests.kube.manifests import event, gateway, ingress, ingress_class, lbc, made, network, node_class, params, service
 from tests.kube.server import kubeconfig

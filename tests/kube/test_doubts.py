@@ -3,7 +3,7 @@
 import pytest
 
 from kubetag import api
-from kubetag.kube.answer import Verdict
+from kubetag.kube.why.answer import Verdict
 from tests.builders import PRIVATE, PUBLIC, bare
 from tests.kube.manifests import ADDRESS, event, lbc, made, network, node_class, patched, service
 

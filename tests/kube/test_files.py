@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from kubetag.errors import BadInput
-from kubetag.kube import files
+from kubetag.kube.read import files
 from tests.kube.manifests import FACING, S, ingress, lbc, made, service
 
 OBJECTS = [service({"scheme": FACING}), ingress(), lbc()]

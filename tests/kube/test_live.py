@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from kubetag.kube import live
+from kubetag.kube.read import live
 from kubetag.sandbox.shop import build_shop
 from tests.builders import ACCOUNT
 from tests.kube.manifests import ingress, ingress_class, lbc, network, node_class, service

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from kubetag.api.journal_files import JournalFile
-from kubetag.api.work import Work
 from kubetag.aws import sdk
 from kubetag.aws.clients import Aws
+from kubetag.operate.journal_files import JournalFile
+from kubetag.operate.run import Run
 from kubetag.policy.load import parse_policy
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.network import tag_list
@@ -199,7 +199,7 @@ def memory_cloud(policy):
         patch.setattr(sdk, "parse_only", lambda *_: None)
         patch.setattr(Aws, "client", lambda _, service: cloud.client(service))
         patch.setattr(logger._logger, "disabled", True)
-        patch.setattr(Work, "_written_here", ())
+        patch.setattr(Run, "_written_here", ())
         patch.setattr(JournalFile, "record", lambda *_: None)
         cloud.policy = parse_policy(policy)
         with deployed(cloud.policy, trail=False) as cloud.stack:

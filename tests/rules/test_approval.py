@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.planner import Why
+from kubetag.planner import WhyWithheld
 from kubetag.rules.memory import Memory
 from kubetag.tags import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY, LEGACY
 from tests.builders import BLUE, GREEN, ODD, PRIVATE, PUBLIC, Network, bare, ccm_tags, declare, tagged
@@ -28,8 +28,8 @@ def asked(net, policy=""):
     """The subnets that wait. A person's plan holds them, and the functions' plan holds the rest."""
     whole, unattended = net.plan(policy), net.plan(policy, UNATTENDED)
     assert whole.changes and whole.approvals == unattended.approvals
-    assert set(unattended.changes) == set(whole.changes) - unattended.withheld(Why.APPROVAL)
-    assert unattended.withheld(Why.APPROVAL) >= whole.approvals.keys()
+    assert set(unattended.changes) == set(whole.changes) - unattended.withheld(WhyWithheld.APPROVAL)
+    assert unattended.withheld(WhyWithheld.APPROVAL) >= whole.approvals.keys()
     assert {f.command for f in whole.findings if f.approval} == {f.command for f in unattended.findings if f.approval}
     return sorted(change.resource for change in whole.approvals)
 
@@ -115,7 +115,7 @@ def test_half_a_first_set_is_not_written_while_the_rest_waits():
 def test_a_cluster_tag_waits_with_its_role():
     net = private_only().tag(PRIVATE, {BLUE: "shared"})
     plan = net.plan("clusters: [{name: blue, network: shared}]", UNATTENDED)
-    assert (plan.calls, {change.key for change in plan.withheld(Why.APPROVAL)}) == ([], {ELB, BLUE})
+    assert (plan.calls, {change.key for change in plan.withheld(WhyWithheld.APPROVAL)}) == ([], {ELB, BLUE})
 
 
 def test_nobody_is_asked_to_approve_what_the_gate_refuses():

@@ -19,7 +19,7 @@ NAMES = [rule.name for rule in RULES]
 
 
 def covered(net):
-    return coverage(net.vpc().around, policy_of(""))
+    return coverage(net.vpc().read, policy_of(""))
 
 
 def test_the_policy_schema_knows_every_rule():

@@ -8,10 +8,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from kubetag.api.manual import NOTICES
 from kubetag.cli.rules import rules
 from kubetag.errors import BadInput
 from kubetag.planner import OWN_FINDINGS
+from kubetag.report.manual import NOTICES
 from kubetag.rules.book import CALL_FAILED, RULES
 from kubetag.service import health
 

@@ -8,7 +8,7 @@ from kubetag import planner
 from kubetag.findings import Change
 from kubetag.hints import Actor
 from kubetag.plan import make_plan
-from kubetag.planner import OVER_BUDGET, TOO_MANY, Why
+from kubetag.planner import OVER_BUDGET, TOO_MANY, WhyWithheld
 from kubetag.rules.memory import FIGHT, NOTHING, Hold, Memory
 from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
 from tests.builders import (
@@ -83,8 +83,8 @@ def test_a_cluster_tag_does_not_wait_for_a_role_that_is_held_nor_for_another_tag
 @pytest.mark.parametrize(
     ("memory", "why", "said"),
     [
-        (holding("undo", ELB, "subnet-x-c", memory=CHANGING), Why.HELD, "`kubetag holds release subnet-x-c`"),
-        (CHANGING._replace(postponed={f"subnet-x-c {ELB}": "it failed."}), Why.POSTPONED, "it failed."),
+        (holding("undo", ELB, "subnet-x-c", memory=CHANGING), WhyWithheld.HELD, "`kubetag holds release subnet-x-c`"),
+        (CHANGING._replace(postponed={f"subnet-x-c {ELB}": "it failed."}), WhyWithheld.POSTPONED, "it failed."),
     ],
 )
 def test_a_change_that_a_quiet_network_would_not_release_is_not_waiting(memory, why, said):
@@ -96,7 +96,7 @@ def test_a_change_that_a_quiet_network_would_not_release_is_not_waiting(memory, 
 def test_a_forbidden_key_is_never_written_or_suggested_but_may_be_removed():
     forbid = "forbid: [{match: {vpc: '*'}, keys: ['kubernetes.io/cluster/*']}]\n"
     plan = tagged().eks().plan(SHARED + forbid)
-    assert (set(reasons(plan).values()), plan.changes, plan.findings[0].command) == ({Why.FORBIDDEN}, [], "")
+    assert (set(reasons(plan).values()), plan.changes, plan.findings[0].command) == ({WhyWithheld.FORBIDDEN}, [], "")
     net = tagged().tag(PUBLIC, {GONE: "shared"})
     assert list(net.writes(forbid + REMOVE_STALE, memory=LONG_GONE)) == PUBLIC
 
@@ -106,7 +106,7 @@ def test_changes_that_were_not_approved_are_kept_from_the_gate_which_judges_the_
         return make_plan(bare().eks().vpc(), policy_of(""), NOW, only=lambda change: change.resource in subnets)
 
     assert [change.resource for change in approving(*PUBLIC).changes] == PUBLIC
-    assert reasons(approving(*PUBLIC)) == {(each, INTERNAL_ELB): Why.LATER for each in PRIVATE}
+    assert reasons(approving(*PUBLIC)) == {(each, INTERNAL_ELB): WhyWithheld.LATER for each in PRIVATE}
     assert approving("subnet-pub-a").changes == []
 
 
@@ -143,7 +143,7 @@ def test_a_later_round_adds_its_change_to_the_finding_that_is_there():
 
 def test_the_cap_counts_all_rounds_and_drops_the_earlier_ones():
     plan = second_round().plan(REMOVE_STALE + "limits: {max_changes: 1}", LONG_GONE)
-    assert (plan.changes, set(reasons(plan).values())) == ([], {Why.TOO_MANY})
+    assert (plan.changes, set(reasons(plan).values())) == ([], {WhyWithheld.TOO_MANY})
     assert "--max-changes 2" in plan.findings[-1].fix
 
 

@@ -1,7 +1,7 @@
 """One VPC's record and a clock, driven without AWS."""
 
 from kubetag.findings import Change, Finding
-from kubetag.hints import Actor, Aspect, Effect, Hint
+from kubetag.hints import Actor, Aspect, ExpectedState, Hint
 from kubetag.state import writes
 from kubetag.state.memory import recall, with_waits
 from kubetag.state.observe import note_events, observe
@@ -18,7 +18,7 @@ CI = Actor("ci", "Terraform")
 
 
 def tag(value, key=ELB, resource=SUBNET, **more):
-    return Effect(resource, Aspect.TAG, value, key, **more)
+    return ExpectedState(resource, Aspect.TAG, value, key, **more)
 
 
 def finding(subject="a", **more):

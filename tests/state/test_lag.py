@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.hints import Aspect, Effect
+from kubetag.hints import Aspect, ExpectedState
 from kubetag.tags import ELB
 from tests.builders import tagged
 from tests.state.scene import ROLE, SUBNET, Scene, tag
@@ -17,15 +17,21 @@ ANYWHERE = "0.0.0.0/0"
         (tag(None, "a"), tag(None)),
         (tag("2", negated=True), tag("1", negated=True)),
         (tag("1", resource="subnet-of-another-vpc"), tag("1", resource="subnet-priv-a")),
-        (Effect("rtb-igw", Aspect.ANY_TAG, None), Effect(SUBNET, Aspect.ANY_TAG, None)),
-        (Effect(SUBNET, Aspect.EXISTS, SUBNET), Effect("subnet-new", Aspect.EXISTS, "subnet-new")),
-        (Effect("subnet-old", Aspect.EXISTS, None), Effect(SUBNET, Aspect.EXISTS, None)),
-        (Effect("rtbassoc-1", Aspect.EXISTS, "rtbassoc-1"), Effect("rtbassoc-1", Aspect.EXISTS, None)),
-        (Effect(SUBNET, Aspect.TABLE, "rtb-igw"), Effect(SUBNET, Aspect.TABLE, "rtb-nat")),
-        (Effect("rtb-igw", Aspect.ROUTE, "igw-1", ANYWHERE), Effect("rtb-nat", Aspect.ROUTE, "igw-1", ANYWHERE)),
-        (Effect("rtb-main", Aspect.ROUTE, None, ANYWHERE), Effect("rtb-igw", Aspect.ROUTE, None, ANYWHERE)),
-        (Effect("blue", Aspect.CLUSTER, "blue"), Effect("green", Aspect.CLUSTER, "green")),
-        (Effect("old", Aspect.CLUSTER, None), Effect("blue", Aspect.CLUSTER, None)),
+        (ExpectedState("rtb-igw", Aspect.ANY_TAG, None), ExpectedState(SUBNET, Aspect.ANY_TAG, None)),
+        (ExpectedState(SUBNET, Aspect.EXISTS, SUBNET), ExpectedState("subnet-new", Aspect.EXISTS, "subnet-new")),
+        (ExpectedState("subnet-old", Aspect.EXISTS, None), ExpectedState(SUBNET, Aspect.EXISTS, None)),
+        (ExpectedState("rtbassoc-1", Aspect.EXISTS, "rtbassoc-1"), ExpectedState("rtbassoc-1", Aspect.EXISTS, None)),
+        (ExpectedState(SUBNET, Aspect.TABLE, "rtb-igw"), ExpectedState(SUBNET, Aspect.TABLE, "rtb-nat")),
+        (
+            ExpectedState("rtb-igw", Aspect.ROUTE, "igw-1", ANYWHERE),
+            ExpectedState("rtb-nat", Aspect.ROUTE, "igw-1", ANYWHERE),
+        ),
+        (
+            ExpectedState("rtb-main", Aspect.ROUTE, None, ANYWHERE),
+            ExpectedState("rtb-igw", Aspect.ROUTE, None, ANYWHERE),
+        ),
+        (ExpectedState("blue", Aspect.CLUSTER, "blue"), ExpectedState("green", Aspect.CLUSTER, "green")),
+        (ExpectedState("old", Aspect.CLUSTER, None), ExpectedState("blue", Aspect.CLUSTER, None)),
     ],
 )
 def test_a_read_lags_only_if_it_does_not_show_what_a_call_did(shown, not_shown):
@@ -54,7 +60,7 @@ def test_the_five_minutes_run_from_the_call(age, left):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("older", [tag(None), Effect(SUBNET, Aspect.ANY_TAG, None)])
+@pytest.mark.parametrize("older", [tag(None), ExpectedState(SUBNET, Aspect.ANY_TAG, None)])
 def test_the_later_of_two_calls_about_one_tag_counts_in_whichever_order_they_arrive(order, older):
     scene = Scene()
     for effect, age in [(older, 20), (tag("1"), 10)][::order]:

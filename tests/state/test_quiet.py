@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.hints import Aspect, Effect
+from kubetag.hints import Aspect, ExpectedState
 from kubetag.tags import ELB
 from tests.builders import NOW, ROUTES, tagged
 from tests.state.scene import QUIET, SLOT, SUBNET, Scene, tag
@@ -92,8 +92,8 @@ def test_a_partial_read_neither_ends_nor_restarts_the_wait(source):
 
 def test_a_change_that_was_undone_between_two_reads_restarts_the_wait():
     scene = quiet()
-    scene.receive("DeleteRoute", Effect("rtb-igw", Aspect.ROUTE, None, "0.0.0.0/0"), age=20)
-    scene.receive("CreateRoute", Effect("rtb-igw", Aspect.ROUTE, "igw-1", "0.0.0.0/0"), age=10)
+    scene.receive("DeleteRoute", ExpectedState("rtb-igw", Aspect.ROUTE, None, "0.0.0.0/0"), age=20)
+    scene.receive("CreateRoute", ExpectedState("rtb-igw", Aspect.ROUTE, "igw-1", "0.0.0.0/0"), age=10)
     assert scene.read().retry_at is None
     assert scene.record.unchanged_since == scene.now - 10
 

@@ -18,7 +18,7 @@ MOST_ITEMS = 15
 T = TypeVar("T")
 
 
-class Item(NamedTuple):
+class NoticeItem(NamedTuple):
     heading: str
     lines: Sequence[str]
     links: Sequence[Link] = ()
@@ -31,7 +31,7 @@ class Notice(NamedTuple):
     title: str
     lines: Sequence[str]
     links: Sequence[Link] = ()
-    items: Sequence[Item] = ()
+    items: Sequence[NoticeItem] = ()
     footers: Sequence[Sequence[str]] = ((),)
     """The closing lines, by how many of the items there was room for."""
 
@@ -113,12 +113,12 @@ def _object(words: str) -> Json:
 
 
 def _alert(alert: Json) -> Notice:
-    def item(group: Sequence[Json]) -> Item:
+    def item(group: Sequence[Json]) -> NoticeItem:
         finding = group[0]
         vpc = [f"In: {label}"] if (label := text.place(alert, finding)) else []
         links = [link for each in finding["resources"] for link in resource_links(each, alert["region"])]
         lines = [f"{label}: {value}" for label, value in text.details(group)]
-        return Item(text.heading(finding), vpc + lines, links[:MOST_LINKS])
+        return NoticeItem(text.heading(finding), vpc + lines, links[:MOST_LINKS])
 
     groups = text.grouped(alert["findings"])[:MOST_ITEMS]
     return Notice(

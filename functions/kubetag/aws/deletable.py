@@ -11,7 +11,7 @@ from kubetag.aws.clients import AWS_ERRORS, Aws, error_code, error_of
 from kubetag.aws.collect import by_id, collect
 from kubetag.estate import owners
 from kubetag.estate.model import Source
-from kubetag.inquiry.backends import TARGETS_READ_IN
+from kubetag.estate.shapes import TARGETS_READ_IN
 
 _VALUES_PER_KEY = 20
 _TARGET_GROUP_FIELDS = ("TargetGroupArn", "TargetGroupName", "VpcId", "TargetType", "LoadBalancerArns")

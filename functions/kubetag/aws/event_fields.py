@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kubetag.hints import Aspect, Effect, Hint
+from kubetag.hints import Aspect, ExpectedState, Hint
 
 _TAG_LISTS = ("req.tagSet.items", "req.tags", "req.tagSpecificationSet.items.tags")
 _TARGETS = ("gatewayId", "natGatewayId", "transitGatewayId", "vpcEndpointId", "egressOnlyInternetGatewayId")
@@ -35,48 +35,50 @@ def request_tags(record: Any) -> dict[str, str]:
     return {key: first(tag, "value") for tag in _found(record, *_TAG_LISTS) if (key := first(tag, "key"))}
 
 
-def effects(hint: Hint, record: Any) -> Iterator[Effect]:
+def effects(hint: Hint, record: Any) -> Iterator[ExpectedState]:
     """Only what a read of the VPC can confirm."""
     name = hint.name
     if name in ("CreateTags", "AddTags"):
-        yield from (Effect("", Aspect.TAG, value, key) for key, value in request_tags(record).items())
+        yield from (ExpectedState("", Aspect.TAG, value, key) for key, value in request_tags(record).items())
     elif hint.tagging:
         yield from _removals(hint, record)
     elif name.endswith("Route"):
         yield from _route(record, deleted=name == "DeleteRoute")
     elif name.endswith("Cluster"):
-        yield from (Effect(each, Aspect.CLUSTER, each if name == "CreateCluster" else None) for each in hint.resources)
+        yield from (
+            ExpectedState(each, Aspect.CLUSTER, each if name == "CreateCluster" else None) for each in hint.resources
+        )
     elif name in _CREATING:
-        yield from (Effect(each, Aspect.EXISTS, each) for each in hint.resources)
+        yield from (ExpectedState(each, Aspect.EXISTS, each) for each in hint.resources)
     elif hint.deletion:
-        yield Effect("", Aspect.EXISTS, None)
+        yield ExpectedState("", Aspect.EXISTS, None)
     elif name in ("AssociateRouteTable", "ReplaceRouteTableAssociation"):
         yield from _association(record)
 
 
-def _removals(hint: Hint, record: Any) -> Iterator[Effect]:
+def _removals(hint: Hint, record: Any) -> Iterator[ExpectedState]:
     """Given a value, EC2 removes the tag only if it has that value."""
     given = {first(tag, "key"): values(tag, "value") for tag in _found(record, "req.tagSet.items")}
     for key in hint.keys:
-        yield Effect("", Aspect.TAG, next(iter(given.get(key, ())), None), key, negated=bool(given.get(key)))
+        yield ExpectedState("", Aspect.TAG, next(iter(given.get(key, ())), None), key, negated=bool(given.get(key)))
     if not hint.keys and hint.name == "DeleteTags":
-        yield Effect("", Aspect.ANY_TAG, None)
+        yield ExpectedState("", Aspect.ANY_TAG, None)
 
 
-def _route(record: Any, deleted: bool) -> Iterator[Effect]:
+def _route(record: Any, deleted: bool) -> Iterator[ExpectedState]:
     destination = first(record, *(f"req.{each}" for each in _DESTINATIONS))
     target = first(record, *(f"req.{each}" for each in _TARGETS))
     if target or (deleted and destination == "0.0.0.0/0"):
-        yield Effect("", Aspect.ROUTE, target or None, destination)
+        yield ExpectedState("", Aspect.ROUTE, target or None, destination)
     elif destination == "0.0.0.0/0" and (other := first(record, "req.networkInterfaceId")):
-        yield Effect("", Aspect.ROUTE, other, destination)
+        yield ExpectedState("", Aspect.ROUTE, other, destination)
 
 
-def _association(record: Any) -> Iterator[Effect]:
+def _association(record: Any) -> Iterator[ExpectedState]:
     old, new = first(record, "req.associationId"), first(record, "resp.associationId", "resp.newAssociationId")
     if old and old != new:
-        yield Effect(old, Aspect.EXISTS, None)
+        yield ExpectedState(old, Aspect.EXISTS, None)
     if new:
-        yield Effect(new, Aspect.EXISTS, new)
+        yield ExpectedState(new, Aspect.EXISTS, new)
     elif subnet := first(record, "req.subnetId"):
-        yield Effect(subnet, Aspect.TABLE, first(record, "req.routeTableId"))
+        yield ExpectedState(subnet, Aspect.TABLE, first(record, "req.routeTableId"))

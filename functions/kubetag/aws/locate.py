@@ -20,7 +20,7 @@ _LOOKUPS = {
     "dopt-": ("describe_vpcs", "Vpcs", "dhcp-options-id", "DhcpOptionsId"),
 }
 
-Homes = dict[str, set[str]]
+VpcsById = dict[str, set[str]]
 
 
 def locate(aws: Aws, hints: Sequence[Hint]) -> list[set[str] | None]:
@@ -29,48 +29,48 @@ def locate(aws: Aws, hints: Sequence[Hint]) -> list[set[str] | None]:
     ids = {
         each for hint in unplaced if not hint.name.endswith("Cluster") for each in hint.resources if is_watched(each)
     }
-    homes = _ec2_homes(aws, ids) | _balancer_homes(aws, ids)
+    vpcs_of = _ec2_vpcs(aws, ids) | _balancer_vpcs(aws, ids)
     for hint in hints:
         for name in hint.resources if hint.name.endswith("Cluster") else ():
             for cluster in () if hint.vpc else eks.describe_cluster(aws, name):
-                homes[name] = set(filter(None, [cluster["resourcesVpcConfig"].get("vpcId")]))
+                vpcs_of[name] = set(filter(None, [cluster["resourcesVpcConfig"].get("vpcId")]))
 
     def vpcs(hint: Hint) -> set[str] | None:
-        found = [homes[each] for each in hint.resources if each in homes]
+        found = [vpcs_of[each] for each in hint.resources if each in vpcs_of]
         return {hint.vpc} if hint.vpc else set().union(*found) if found else None
 
     return list(map(vpcs, hints))
 
 
-def _ec2_homes(aws: Aws, ids: set[str]) -> Homes:
-    homes: Homes = {each: {each} for each in ids if each.startswith("vpc-")}
+def _ec2_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
+    vpcs_of: VpcsById = {each: {each} for each in ids if each.startswith("vpc-")}
     for prefix, (operation, key, name, own_id) in _LOOKUPS.items():
         wanted = sorted(each for each in ids if each.startswith(prefix))
         for start in range(0, len(wanted), 200):
             for item in aws.items("ec2", operation, key, 100, Filters=[where(name, wanted[start : start + 200])]):
-                homes.setdefault(item[own_id], set()).update(_vpcs_of(item))
+                vpcs_of.setdefault(item[own_id], set()).update(_vpcs_of(item))
     # DHCP options that no VPC uses, and an address that no NAT gateway uses, matter to no rule.
     loose = [each for each in ids if each.startswith(("dopt-", "eipalloc-"))]
-    homes = {each: set() for each in loose} | homes
+    vpcs_of = {each: set() for each in loose} | vpcs_of
     if any(each.startswith("eipalloc-") for each in loose):
         for nat in aws.items("ec2", "describe_nat_gateways", "NatGateways", 1000):
             for address in nat.get("NatGatewayAddresses", ()):
-                homes.get(address.get("AllocationId"), set()).add(nat["VpcId"])
-    return homes
+                vpcs_of.get(address.get("AllocationId"), set()).add(nat["VpcId"])
+    return vpcs_of
 
 
 def _vpcs_of(item: Any) -> Iterable[str]:
     return [each["VpcId"] for each in item.get("Attachments", [item]) if each.get("VpcId")]
 
 
-def _balancer_homes(aws: Aws, ids: set[str]) -> Homes:
+def _balancer_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
     arns = [each for each in ids if each.startswith("arn:")]
-    homes: Homes = {}
+    vpcs_of: VpcsById = {}
     if any(arn.count("/") > 1 for arn in arns):
-        homes |= {each["LoadBalancerArn"]: {each["VpcId"]} for each in balancers.list_v2(aws)}
+        vpcs_of |= {each["LoadBalancerArn"]: {each["VpcId"]} for each in balancers.list_v2(aws)}
     if any(arn.count("/") == 1 for arn in arns):
         for each in balancers.list_classic(aws):
-            homes[classic_arn(each["LoadBalancerName"], aws.account, aws.region)] = set(
+            vpcs_of[classic_arn(each["LoadBalancerName"], aws.account, aws.region)] = set(
                 filter(None, [each.get("VPCId")])
             )
-    return homes
+    return vpcs_of

@@ -17,7 +17,7 @@ LOCAL_RULE, FORWARDED_RULE = RuleName("kubetag-events", "default"), RuleName("ku
 _NOT_FOUND = ("ResourceNotFoundException", "NotFound", "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue")
 
 
-class Rule(NamedTuple):
+class EventRule(NamedTuple):
     enabled: bool
     scheduled: bool
     targets: list[str]
@@ -39,16 +39,18 @@ def queue_name(url_or_arn: str) -> str:
     return url_or_arn.replace("/", ":").rpartition(":")[2]
 
 
-def read_rule(aws: Aws, name: str, bus: str) -> Rule:
+def read_rule(aws: Aws, name: str, bus: str) -> EventRule:
     rule = aws.client("events").describe_rule(Name=name, EventBusName=bus)
-    targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=name, EventBusName=bus)
-    return Rule(rule["State"] != "DISABLED", bool(rule.get("ScheduleExpression")), [each["Arn"] for each in targets])
+    targets = aws.items("events", "list_targets_by_rule", "Targets", EventRule=name, EventBusName=bus)
+    return EventRule(
+        rule["State"] != "DISABLED", bool(rule.get("ScheduleExpression")), [each["Arn"] for each in targets]
+    )
 
 
 def forwarded_to(aws: Aws) -> tuple[str, str] | None:
     """The account and region of the hub to which this one sends its events."""
     try:
-        targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=FORWARDING_RULE)
+        targets = aws.items("events", "list_targets_by_rule", "Targets", EventRule=FORWARDING_RULE)
     except ClientError as error:
         if is_missing(error):
             return None

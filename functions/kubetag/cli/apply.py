@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
-from kubetag.api.objects import ObjectSource
-from kubetag.api.work import policy_with_cap
+from kubetag.check.command import apply as apply_fixes
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import ask_to_write, finish
 from kubetag.cli.terminal import progress
+from kubetag.kube.read.source import ObjectSource
+from kubetag.operate.run import policy_with_cap
 
 
 def apply(
@@ -39,7 +39,7 @@ def apply(
     survey = read(policy_with_cap(policy, max_changes), profile, region, account, objects=source)
     with progress("Writing") as step:
         confirm = partial(ask_to_write, yes=yes)
-        report = api.apply(
+        report = apply_fixes(
             survey, finding=finding, confirm=confirm, journal=journal, no_deployment=no_deployment, progress=step
         )
     finish(report, output)

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
-from kubetag.api.objects import ObjectSource
-from kubetag.api.work import policy_with_cap
+from kubetag.check.command import check as check_survey
 from kubetag.cli import check_plan as p
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain, finish
 from kubetag.cli.terminal import note
+from kubetag.kube.read.source import ObjectSource
+from kubetag.operate.run import policy_with_cap
 from kubetag.report.model import Report
 
 
@@ -53,7 +53,7 @@ def check(
     if any(proposed):
         # The change may open a tie that only the reads made on demand can settle.
         p.check_change(proposed, partial(survey, everything=True), output)
-    report = api.check(survey())
+    report = check_survey(survey())
     if output in (CheckFormat.TEXT, CheckFormat.JSON):
         finish(report, o.Format(output))
     print(_document(report, output), end="")

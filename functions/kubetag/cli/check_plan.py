@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
-from kubetag.api.scope import Survey
 from kubetag.cli.report_view import complain, show_finding
 from kubetag.cli.terminal import note, print_json, say
 from kubetag.errors import BadInput
+from kubetag.survey.scope import Survey
 from kubetag.wording import listing
 
 if TYPE_CHECKING:
-    from kubetag.report.review import Review
+    from kubetag.review.result import Review
 
 _PANEL = "Report only what a change would make worse"
 _PAIR = re.compile(r"\s*(?!ParameterKey=|ParameterValue=.*,ParameterKey=)([\w-]+:)?[\w-]+\s*=")
@@ -65,8 +65,8 @@ class Proposed(NamedTuple):
 
 def check_change(proposed: Proposed, read: Callable[[], Survey], output: str) -> NoReturn:
     """Reads the files first, so that bad input is reported before AWS is asked anything."""
-    from kubetag.api.reviews import read_plan, read_templates, review
-    from kubetag.report.markdown import review_markdown
+    from kubetag.review.command import read_plan, read_templates, review
+    from kubetag.review.markdown import review_markdown
 
     plan, template, stack, parameters, previous, previous_parameters = proposed
     if plan and template:
@@ -109,7 +109,7 @@ def _pairs(words: list[str] | None, flag: str) -> dict[str, str]:
 
 def _show(result: "Review") -> None:
     for vpc, (finding, consequences), addresses in result.by_cause():
-        where = f"  in {vpc.label} {vpc.around.account} {vpc.around.region}"
+        where = f"  in {vpc.label} {vpc.read.account} {vpc.read.region}"
         say((listing(map(str, addresses)), "bold"), (where, "dim"))
         show_finding(finding, consequences)
     for doubt in result.unjudged:

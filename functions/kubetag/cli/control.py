@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from kubetag import clock
-from kubetag.api.status import hold_json
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
 from kubetag.cli.terminal import print_json, say, table
 from kubetag.errors import BadInput
+from kubetag.operate.status import hold_json
 from kubetag.state.record import Json
 from kubetag.wording import count, short_id
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
 from kubetag.cli import options as o
 from kubetag.cli.terminal import print_json, progress, say
+from kubetag.operate.doctor.command import doctor as run_checks
 from kubetag.policy.load import load_policy
 from kubetag.wording import count
 
@@ -30,7 +30,7 @@ def doctor(
 ) -> None:
     """Check that kubetag can read, receives events, sweeps and reaches you. Exits 1 with the fix for each gap."""
     with progress("Checking") as step:
-        result = api.doctor(
+        result = run_checks(
             load_policy(policy),
             profiles=profile or (),
             regions=region or (),

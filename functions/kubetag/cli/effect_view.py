@@ -7,7 +7,7 @@ from kubetag.controllers.effect import Difference, exposure
 from kubetag.controllers.folding import folded, has_ipv6, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.estate.model import Vpc
-from kubetag.inquiry.effect import Effect
+from kubetag.explain.what_if import WhatIf
 from kubetag.policy.model import Policy
 
 _HEADS = {
@@ -18,7 +18,7 @@ _HEADS = {
 }
 
 
-def show_edits(effect: Effect) -> None:
+def show_edits(effect: WhatIf) -> None:
     say(("If these edits were made", "bold"), " (nothing is written)")
     for change in effect.changes:
         say(f"{change.resource}: {change.describe()}", indent=2)
@@ -28,10 +28,10 @@ def show_edits(effect: Effect) -> None:
 
 
 def show_effect(before: Vpc, after: Vpc, policy: Policy, stderr: bool = False) -> None:
-    _show(Effect(before, after, policy), stderr)
+    _show(WhatIf(before, after, policy), stderr)
 
 
-def _show(effect: Effect, stderr: bool) -> None:
+def _show(effect: WhatIf, stderr: bool) -> None:
     """Each answer that changes, and then the gate's verdict."""
     line = partial(say, stderr=stderr)
     dualstack = has_ipv6(effect.before) or has_ipv6(effect.after)

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api import explaining
-from kubetag.api.objects import ObjectSource
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.effect_view import show_edits
@@ -13,7 +11,9 @@ from kubetag.cli.explain_view import IN_FULL, show_explanations
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json, say
-from kubetag.inquiry.lookup import DECLARE
+from kubetag.estate.lookup import DECLARE
+from kubetag.explain import command as explaining
+from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import load_policy
 
 _WHAT_IF = "What if"

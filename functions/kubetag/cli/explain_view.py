@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from kubetag.cli.terminal import Span, say
+from kubetag.controllers.assumptions import Provenance, assumptions, caveats
 from kubetag.controllers.folding import folded, kinds
 from kubetag.controllers.placement import Placement
-from kubetag.controllers.verdicts import LOST, WON, Judgement, judge
+from kubetag.controllers.verdicts import LOST, WON, SubnetReason, judge
 from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import Cluster, Scheme, Vpc
 from kubetag.estate.routing import ROLE_OF
-from kubetag.inquiry.assumptions import Provenance, assumptions, caveats
-from kubetag.inquiry.explanation import Explanation
-from kubetag.inquiry.remedy import Remedy
+from kubetag.explain.explanation import Explanation
+from kubetag.explain.remedy import Remedy
 from kubetag.wording import count, listing
 
 IN_FULL = 3
@@ -25,7 +25,7 @@ def show_explanations(explanations: Sequence[Explanation], in_full: bool = True)
     untraced = [each.cluster.name for each in explanations if not in_full and each.cluster.kind == "tagged"]
     for explanation in (each for each in explanations if in_full or each.cluster.kind != "tagged"):
         vpc, cluster = explanation.vpc, explanation.cluster
-        where = f" ({DISTRIBUTIONS[cluster.kind].title}) in {vpc.label}, {vpc.around.account} {vpc.around.region}"
+        where = f" ({DISTRIBUTIONS[cluster.kind].title}) in {vpc.label}, {vpc.read.account} {vpc.read.region}"
         say((f"Cluster {cluster.name}", "bold"), where)
         _show_controllers(cluster)
         for scheme in Scheme:
@@ -77,7 +77,7 @@ def _show_scheme(explanation: Explanation, scheme: Scheme, in_full: bool) -> Non
     if scheme in explanation.remedies:
         if in_full:
             say()
-        _show_remedy(explanation.remedies[scheme], explanation.vpc.around.region)
+        _show_remedy(explanation.remedies[scheme], explanation.vpc.read.region)
 
 
 def _by_routes(placement: Placement) -> str:
@@ -88,7 +88,7 @@ def _by_routes(placement: Placement) -> str:
 
 def _show_verdicts(vpc: Vpc, placements: list[Placement]) -> None:
     """A line for each subnet, or several where the controllers disagree. ALBs and NLBs never do."""
-    readers: dict[str, list[Judgement]] = {}
+    readers: dict[str, list[SubnetReason]] = {}
     for placement in placements:
         question = placement.question
         reader = f"{question.controller} dual-stack" if question.dualstack else str(question.controller)
@@ -103,7 +103,7 @@ def _show_verdicts(vpc: Vpc, placements: list[Placement]) -> None:
             head = " " * len(head)
 
 
-def _worded(said: dict[str, Judgement]) -> dict[Span, list[str]]:
+def _worded(said: dict[str, SubnetReason]) -> dict[Span, list[str]]:
     groups = folded(said, said.get)
     lines: dict[Span, list[str]] = {}
     for group in groups:

@@ -8,17 +8,17 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api import exports
-from kubetag.api.exports import Target
-from kubetag.api.reviews import read_plan
 from kubetag.cli import options as o
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json
-from kubetag.cloudformation.export import Language
 from kubetag.errors import BadInput
+from kubetag.export import command as exports
+from kubetag.export.cloudformation import Language
+from kubetag.export.command import Target
 from kubetag.policy.load import load_policy
 from kubetag.report.model import CLEAN, INCOMPLETE
+from kubetag.review.command import read_plan
 
 
 class Mode(StrEnum):

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
 from kubetag.cli.terminal import note, print_json, say, table
+from kubetag.operate.operator import Operator
 from kubetag.wording import short_id
 
 
@@ -23,7 +23,7 @@ def history(
     region: o.OneRegion = None,
 ) -> None:
     """Show what kubetag wrote, newest first: each tag with its old value, rule and cause."""
-    chosen = api.Operator() if journal else operator(policy, profile, region)
+    chosen = Operator() if journal else operator(policy, profile, region)
     result = chosen.history(resource, limit=limit, journal=journal)
     note(result.notes)
     if output is o.Format.JSON:

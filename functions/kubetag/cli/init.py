@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 from kubetag import clock
-from kubetag.api.objects import ObjectSource
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, say
 from kubetag.errors import BadInput, KubetagError
+from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import DEFAULT_FILE, parse_policy, schema_text
 from kubetag.policy.model import Policy
 from kubetag.wording import count
@@ -38,8 +38,8 @@ def init(
 
     With a cluster's objects, it also declares that cluster's controllers, flags and selectors.
     """
-    from kubetag.api.objects_joined import remarks_on
     from kubetag.cli.starter_policy import open_choices, starter_policy
+    from kubetag.kube.read.join import remarks_on
 
     printing = str(policy) == "-"
     if not (printing or force) and policy.exists():
@@ -54,7 +54,7 @@ def init(
         raise KubetagError("the read was incomplete, so no policy was written")
     note(remarks_on(survey))
     choices = open_choices(survey.vpcs, survey.policy, clock.now())
-    text = starter_policy(survey.vpcs, sorted({each.around.region for each in survey.regions}), choices)
+    text = starter_policy(survey.vpcs, sorted({each.read.region for each in survey.regions}), choices)
     parse_policy(text, "the new policy")  # An object may hold what a policy cannot.
     if printing:
         sys.stdout.write(text)

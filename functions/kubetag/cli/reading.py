@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from kubetag import api
-from kubetag.api.objects import ObjectSource
-from kubetag.api.scope import Survey
 from kubetag.cli.terminal import note, progress
 from kubetag.errors import BadInput
+from kubetag.kube.read.source import ObjectSource
+from kubetag.kube.read.survey import survey_with_objects
+from kubetag.operate.operator import Operator
 from kubetag.policy.load import load_policy
 from kubetag.policy.model import Policy
+from kubetag.survey.scope import Scope, Survey
 
 
 def read(
@@ -21,19 +22,10 @@ def read(
     objects: ObjectSource | None = None,
 ) -> Survey:
     with progress("Reading") as step:
-        return api.read(
-            policy,
-            profiles=profiles or (),
-            regions=regions or (),
-            accounts=accounts or (),
-            snapshots=snapshots or (),
-            objects=objects,
-            everything=everything,
-            progress=step,
-        )
+        return survey_with_objects(Scope(policy, profiles, regions, accounts), objects, snapshots, everything, step)
 
 
-def operator(policy: Path | None, profile: str | None, region: str | None) -> "api.Operator":
+def operator(policy: Path | None, profile: str | None, region: str | None) -> Operator:
     """For commands that need the policy only to find the deployment. A typo in it must not disable `pause`."""
     try:
         loaded = load_policy(policy)
@@ -42,4 +34,4 @@ def operator(policy: Path | None, profile: str | None, region: str | None) -> "a
             raise
         note([f"going on without the policy. {error}"])
         loaded = Policy()
-    return api.Operator(loaded, profile=profile, region=region)
+    return Operator(loaded, profile=profile, region=region)

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api.event_files import load_events
-from kubetag.api.replaying import replay_in_sandbox, replay_live
-from kubetag.api.scope import Scope
-from kubetag.api.work import policy_with_cap
+from kubetag.check.event_files import load_events
+from kubetag.check.replay import replay_in_sandbox, replay_live
 from kubetag.cli import options as o
 from kubetag.cli.report_view import ask_to_write, finish
 from kubetag.cli.terminal import is_interactive, progress, say
 from kubetag.errors import BadInput
+from kubetag.operate.run import policy_with_cap
+from kubetag.survey.scope import Scope
 
 
 def replay(

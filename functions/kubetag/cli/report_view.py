@@ -64,7 +64,7 @@ def _fate(hint: Hint) -> Span:
 def show_heading(outcome: Outcome, stderr: bool = False) -> None:
     vpc = outcome.plan.vpc
     clusters = f"clusters: {listing(each.name for each in vpc.clusters)}" if vpc.clusters else "no cluster"
-    say((vpc.label, "bold"), (f"  {vpc.around.account} {vpc.around.region}  {clusters}", "dim"), stderr=stderr)
+    say((vpc.label, "bold"), (f"  {vpc.read.account} {vpc.read.region}  {clusters}", "dim"), stderr=stderr)
     say(stderr=stderr)
 
 

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api.manual import section, sections
 from kubetag.cli import options as o
 from kubetag.cli.terminal import print_json, say, table
 from kubetag.policy.load import load_policy
+from kubetag.report.manual import section, sections
 
 
 def rules(

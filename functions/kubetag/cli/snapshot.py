@@ -1,14 +1,14 @@
-"""`kubetag snapshot`."""
+"""`kubetag.check.snapshot`."""
 
 import typer
 
-from kubetag import api
-from kubetag.api.objects import ObjectSource
+from kubetag.check.snapshot import snapshot as take_snapshot
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json
+from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import load_policy
 
 
@@ -26,7 +26,7 @@ def snapshot(
 ) -> None:
     """Print the inventory as JSON, to be read later with --snapshot and no credentials."""
     source = ObjectSource(context, kubeconfig, objects, manifests, cluster)
-    result = api.snapshot(read(load_policy(policy), profile, region, account, everything=True, objects=source))
+    result = take_snapshot(read(load_policy(policy), profile, region, account, everything=True, objects=source))
     print_json(result.to_json())
     note(result.notes)
     complain(result.errors)

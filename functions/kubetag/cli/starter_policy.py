@@ -10,7 +10,7 @@ from kubetag import tags as t
 from kubetag.errors import BadInput
 from kubetag.estate.model import Cluster, Vpc
 from kubetag.estate.routing import ROLE_OF
-from kubetag.kube.facts import to_document
+from kubetag.kube.model.facts import to_document
 from kubetag.policy.load import parse_policy
 from kubetag.policy.model import Policy, is_glob
 from kubetag.rules.base import Context
@@ -105,9 +105,7 @@ def _can_be_listed(name: str) -> bool:
 
 def _description(cluster: Cluster, vpc: Vpc) -> str:
     others = len(vpc.clusters) - 1
-    text = (
-        f"{cluster.kind}, {count(len(cluster.nodes), 'node')}, in {vpc.label}, {vpc.around.account} {vpc.around.region}"
-    )
+    text = f"{cluster.kind}, {count(len(cluster.nodes), 'node')}, in {vpc.label}, {vpc.read.account} {vpc.read.region}"
     return text + (f"; shares it with {count(others, 'other cluster')}: consider network: shared" if others else "")
 
 

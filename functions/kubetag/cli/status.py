@@ -4,11 +4,11 @@ from itertools import groupby
 
 import typer
 
-from kubetag.api.status import LastSweep, Status, SyncedCluster
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
 from kubetag.cli.report_view import complain, show_findings
 from kubetag.cli.terminal import Span, print_json, say, table
+from kubetag.operate.status import LastSweep, Status, SyncedCluster
 from kubetag.state.record import WHOLE
 from kubetag.wording import count, listing, span
 

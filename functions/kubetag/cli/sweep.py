@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
-from kubetag.api.sweeping import Swept
 from kubetag.cli import options as o
 from kubetag.cli.report_view import complain, show_findings
 from kubetag.cli.terminal import print_json, progress, say, table
+from kubetag.operate.sweep import Swept
+from kubetag.operate.sweep import sweep as start_sweep
 from kubetag.policy.load import load_policy
 from kubetag.state.record import WHOLE
 from kubetag.wording import count, short_id
@@ -25,7 +25,7 @@ def sweep(
 ) -> None:
     """Have the deployment sweep now, and show what it found. In enforce mode it writes, as on its schedule."""
     with progress("Sweeping", logged=True) as step:
-        result = api.sweep(
+        result = start_sweep(
             load_policy(policy), profile=profile, regions=region or (), accounts=account or (), wait=wait, progress=step
         )
     if output is o.Format.JSON:

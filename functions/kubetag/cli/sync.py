@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
-from kubetag.api.objects import ObjectSource
-from kubetag.api.status import facts_json
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import operator
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import print_json, progress, say
+from kubetag.kube.read.source import ObjectSource
+from kubetag.kube.sync import sync as sync_cluster
+from kubetag.operate.status import facts_json
 from kubetag.policy.facts import Facts
 from kubetag.policy.load import load_policy
 from kubetag.wording import listing
@@ -41,7 +41,7 @@ def sync(
             say(f"Deleted what was stored of cluster {facts.cluster} in {facts.vpc}.")
         return
     with progress("Reading") as step:
-        result = api.sync(
+        result = sync_cluster(
             load_policy(policy),
             ObjectSource(context, kubeconfig, objects, manifests, cluster),
             profiles=[profile] if profile else (),

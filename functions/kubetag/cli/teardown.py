@@ -4,17 +4,17 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api import teardowns
 from kubetag.cli import options as o
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json, say
 from kubetag.controllers.folding import folded
 from kubetag.estate.model import Source
-from kubetag.inquiry.deletions import Tool
-from kubetag.inquiry.neighbours import Doubt
-from kubetag.inquiry.teardown import TITLES, Item, Teardown
 from kubetag.policy.load import load_policy
+from kubetag.teardown import command as teardowns
+from kubetag.teardown.deletions import TeardownTool
+from kubetag.teardown.neighbours import UnreadBackends
+from kubetag.teardown.preview import TITLES, Affected, Teardown
 from kubetag.wording import count, listing, short_id
 
 _MOST_OF_A_TYPE = 8
@@ -27,7 +27,8 @@ _NOT_READ = {
 def teardown(
     cluster: Annotated[str, typer.Argument(help="Its name in tags; for OpenShift, the infrastructure id.")],
     tool: Annotated[
-        Tool | None, typer.Option("--tool", case_sensitive=False, help="Default: the one that made the cluster.")
+        TeardownTool | None,
+        typer.Option("--tool", case_sensitive=False, help="Default: the one that made the cluster."),
     ] = None,
     policy: o.PolicyFile = None,
     output: o.Output = o.Format.TEXT,
@@ -50,7 +51,7 @@ def teardown(
 
 
 def _show(preview: Teardown) -> None:
-    where = f" in {preview.around.account} {preview.around.region}. This is a preview: nothing is deleted."
+    where = f" in {preview.read.account} {preview.read.region}. This is a preview: nothing is deleted."
     say((f"Teardown of {preview.cluster} by {TITLES[preview.tool]}", "bold"), where)
     for remark in preview.notes:
         say(("Note: ", "yellow"), remark, indent=1)
@@ -76,7 +77,7 @@ def _show(preview: Teardown) -> None:
     say()
 
 
-def _show_doubts(doubts: list[Doubt]) -> None:
+def _show_doubts(doubts: list[UnreadBackends]) -> None:
     if not doubts:
         return
     say()
@@ -88,7 +89,7 @@ def _show_doubts(doubts: list[Doubt]) -> None:
             say(what, (f"  may serve {listing(clusters)}", "yellow"), indent=5)
 
 
-def _show_items(title: str, style: str, items: list[Item], most: int = _MOST_OF_A_TYPE) -> None:
+def _show_items(title: str, style: str, items: list[Affected], most: int = _MOST_OF_A_TYPE) -> None:
     """Many resources go for one reason, so it is given once. Hundreds of one type become a count."""
     if not items:
         return

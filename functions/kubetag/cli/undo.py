@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from kubetag import api
-from kubetag.api.undoing import Undo
 from kubetag.cli import options as o
 from kubetag.cli.effect_view import show_effect
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import confirm, note, print_json, progress, say, table
 from kubetag.findings import applied
 from kubetag.gate.harm import harms_between
+from kubetag.operate.undo import Undo
+from kubetag.operate.undo import undo as undo_run
 from kubetag.policy.load import load_policy
 from kubetag.policy.model import Policy
 from kubetag.report.grouping import labels_in
@@ -40,7 +40,7 @@ def undo(
         return bool(preview.due) and confirm(_question(preview), yes)
 
     with progress("Reverting") as step:
-        result = api.undo(
+        result = undo_run(
             target,
             rules,
             run=run,

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from kubetag.api import why_pending
-from kubetag.api.objects import ObjectSource
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import print_json
 from kubetag.cli.why_view import markdown, show
-from kubetag.kube.wanted import wanted_by
+from kubetag.kube.read.source import ObjectSource
+from kubetag.kube.why import command as why_pending
+from kubetag.kube.why.wanted import wanted_by
 from kubetag.policy.load import load_policy
 
 

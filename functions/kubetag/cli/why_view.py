@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubetag.api.why_pending import Why
 from kubetag.cli.terminal import say, table
 from kubetag.controllers.discovery import MODELS
-from kubetag.kube.answer import Answer, Verdict
-from kubetag.kube.upgrade import Difference, Effect
+from kubetag.kube.why.answer import Answer, Verdict
+from kubetag.kube.why.command import Why
+from kubetag.kube.why.upgrade import UpgradeChange, UpgradeEffect
 from kubetag.report.markdown import as_comment, code, prose
 from kubetag.wording import count, listing, visible
 
@@ -24,10 +24,10 @@ _HEADINGS = {
 }
 _NOT_AS_ASKED = ("does not get the load balancer that it asks for", "bold yellow")
 _EFFECTS = {
-    Effect.BREAKS: ("would break", "bold red"),
-    Effect.MOVES: ("would move", "yellow"),
-    Effect.STARTS: ("would start to work", "green"),
-    Effect.STILL_FAILS: ("would fail in another way", "dim"),
+    UpgradeEffect.BREAKS: ("would break", "bold red"),
+    UpgradeEffect.MOVES: ("would move", "yellow"),
+    UpgradeEffect.STARTS: ("would start to work", "green"),
+    UpgradeEffect.STILL_FAILS: ("would fail in another way", "dim"),
 }
 _TALLIED = {
     Verdict.FAILS: "failing",
@@ -50,7 +50,7 @@ class Line(NamedTuple):
     paste: tuple[str, ...] = ()
 
 
-class Section(NamedTuple):
+class Paragraph(NamedTuple):
     subject: str
     heading: str
     style: str
@@ -102,7 +102,7 @@ def _says_works(result: Why) -> bool:
     return not result.version and any(each.verdict is Verdict.WORKS for each in result.answers)
 
 
-def _parts(result: Why, context: Sequence[str]) -> tuple[list[Section], list[tuple[str, str, str, str]]]:
+def _parts(result: Why, context: Sequence[str]) -> tuple[list[Paragraph], list[tuple[str, str, str, str]]]:
     """Those to show in full; and of those that work and need no remark, a row for each place."""
     if result.version:
         return [_change(each, context) for each in result.differences], []
@@ -121,20 +121,20 @@ def _parts(result: Why, context: Sequence[str]) -> tuple[list[Section], list[tup
     return sections, [(listing(subjects, _MOST_NAMED), *place) for place, subjects in working.items()]
 
 
-def _section(subjects: list[str], heading: tuple[str, str], lines: list[Line]) -> Section:
+def _section(subjects: list[str], heading: tuple[str, str], lines: list[Line]) -> Paragraph:
     """One cause has one fix, however many objects it stops."""
     if len(subjects) == 1:
-        return Section(subjects[0], *heading, lines)
+        return Paragraph(subjects[0], *heading, lines)
     named = Line("Objects", listing(subjects, _MOST_NAMED))
-    return Section(f"Each of {len(subjects):,} objects", *heading, [named, *lines])
+    return Paragraph(f"Each of {len(subjects):,} objects", *heading, [named, *lines])
 
 
-def _change(difference: Difference, context: Sequence[str]) -> Section:
+def _change(difference: UpgradeChange, context: Sequence[str]) -> Paragraph:
     before = difference.before
     causes = [before.failure.message] if before.failure else [each.message for each in before.blockers]
     now = " ".join(causes) or listing(each.label for each in before.subnets)
     lines = [Line("Now", f"{before.controller or 'no controller'}, {before.verdict}" + (f": {now}" if now else ""))]
-    return Section(str(before.subject), *_EFFECTS[difference.effect], [*lines, *_lines(difference.after, context)])
+    return Paragraph(str(before.subject), *_EFFECTS[difference.effect], [*lines, *_lines(difference.after, context)])
 
 
 def _lines(answer: Answer, context: Sequence[str]) -> Iterator[Line]:

@@ -7,7 +7,7 @@ gives one zone at best, so it counts as finding none.
 from collections.abc import Callable, Sequence
 
 from kubetag import tags as t
-from kubetag.controllers.placement import Failure, Model, Placement, Pool, Question, Steps, Verdict
+from kubetag.controllers.placement import Failure, Model, Placement, Pool, Question, Steps, SubnetVerdict
 from kubetag.estate.model import ORDINARY_ZONE, Controller, LoadBalancer, Node, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 
@@ -31,13 +31,13 @@ class CloudControllerManager(Model):
         def ours(subnet: Subnet) -> bool:
             return has_cluster_tag(subnet.tags, question.cluster)
 
-        filters: dict[Verdict, Callable[[Subnet], bool]] = {}
+        filters: dict[SubnetVerdict, Callable[[Subnet], bool]] = {}
         if question.controller.since(1, 21):
-            filters[Verdict.OTHER_CLUSTER] = lambda subnet: ours(subnet) or not _claimed(subnet)
+            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: ours(subnet) or not _claimed(subnet)
         else:
-            filters[Verdict.NO_CLUSTER_TAG] = ours
+            filters[SubnetVerdict.NO_CLUSTER_TAG] = ours
         if question.controller.since(1, 26, 1):
-            filters[Verdict.EDGE_ZONE] = lambda subnet: subnet.zone_type == ORDINARY_ZONE
+            filters[SubnetVerdict.EDGE_ZONE] = lambda subnet: subnet.zone_type == ORDINARY_ZONE
         return Steps(
             lambda subnet: internal or subnet.public,
             filters,

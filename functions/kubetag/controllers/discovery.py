@@ -112,7 +112,7 @@ def rediscovers(controller: Controller) -> bool:
     return model_of(controller).rediscovers(controller)
 
 
-def everyone(vpc: Vpc, policy: Policy, without: Collection[str] = ()) -> list[Cluster]:
+def all_clusters(vpc: Vpc, policy: Policy, without: Collection[str] = ()) -> list[Cluster]:
     """Every cluster that may read this VPC's tags: live, declared, or merely named there, but not by a typo."""
     known = {cluster.name: cluster for cluster in vpc.clusters}
     owners = {(each.cluster, each.owner) for each in vpc.balancers if each.cluster not in known}
@@ -120,7 +120,7 @@ def everyone(vpc: Vpc, policy: Policy, without: Collection[str] = ()) -> list[Cl
     aliases = {alias for cluster in clusters for alias in cluster.settings.aliases}
     for name in sorted(names_in_tags(vpc) - known.keys() - aliases - set(without)):
         made = {owner for owned, owner in owners if owned == name}
-        if made or not intended_key(t.cluster_key(name), known, vpc.around.traces):
+        if made or not intended_key(t.cluster_key(name), known, vpc.read.traces):
             cluster = described(name, "tagged", vpc, policy)
             for owner in (each for each in MODELS if each in made):
                 cluster = with_sign_of(cluster, Controller(owner), Evidence.LOAD_BALANCER)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubetag.controllers.discovery import Placements, everyone, simulate
+from kubetag.controllers.discovery import Placements, all_clusters, simulate
 from kubetag.controllers.placement import Placement, Question
 from kubetag.estate.model import Scheme, Vpc
 from kubetag.policy.model import Policy
@@ -28,7 +28,7 @@ class Difference(NamedTuple):
 
 def differences(before: Vpc, after: Vpc, policy: Policy) -> list[Difference]:
     """Every question that gets another answer, for every cluster that either state knows of."""
-    clusters = {cluster.name: cluster for vpc in (after, before) for cluster in everyone(vpc, policy)}
+    clusters = {cluster.name: cluster for vpc in (after, before) for cluster in all_clusters(vpc, policy)}
     ordered = [clusters[name] for name in sorted(clusters)]
     return between(*(simulate(vpc.subnets, ordered, possible=True) for vpc in (before, after)))
 

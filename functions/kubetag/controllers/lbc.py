@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 
 from kubetag import tags as t
-from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Model, Placement, Pool, Question, Steps, Verdict
+from kubetag.controllers.placement import (
+    MIN_FREE_ADDRESSES,
+    Failure,
+    Model,
+    Placement,
+    Pool,
+    Question,
+    Steps,
+    SubnetVerdict,
+)
 from kubetag.estate.model import ORDINARY_ZONE, Controller, LoadBalancer, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 
@@ -32,15 +41,17 @@ class LoadBalancerController(Model):
     def steps(self, question: Question, pool: Pool) -> Steps:
         controller, name = question.controller, question.name_in_tags
         key = t.cluster_key(name)
-        filters: dict[Verdict, Callable[[Subnet], bool]] = {}
+        filters: dict[SubnetVerdict, Callable[[Subnet], bool]] = {}
         if not controller.since(2, 1, 2):
-            filters[Verdict.NO_CLUSTER_TAG] = lambda subnet: subnet.tags.get(key) in (t.OWNED, t.SHARED)
+            filters[SubnetVerdict.NO_CLUSTER_TAG] = lambda subnet: subnet.tags.get(key) in (t.OWNED, t.SHARED)
         elif _gate(question, "SubnetsClusterTagCheck", True) or not controller.since(2, 4, 3):
-            filters[Verdict.OTHER_CLUSTER] = lambda subnet: key in subnet.tags or not t.hidden_from(subnet.tags, name)
+            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: (
+                key in subnet.tags or not t.hidden_from(subnet.tags, name)
+            )
         if controller.since(2, 13 if pool is Pool.SELECTED else 3):
-            filters[Verdict.FEW_ADDRESSES] = lambda subnet: subnet.free_ips >= MIN_FREE_ADDRESSES
+            filters[SubnetVerdict.FEW_ADDRESSES] = lambda subnet: subnet.free_ips >= MIN_FREE_ADDRESSES
         if question.dualstack and controller.since(3, 5):
-            filters[Verdict.NO_IPV6] = lambda subnet: subnet.ipv6
+            filters[SubnetVerdict.NO_IPV6] = lambda subnet: subnet.ipv6
         return Steps(_candidate_test(question.scheme, pool), filters, lambda subnet: key not in subnet.tags)
 
     def failure(self, winners: Sequence[Subnet], question: Question, pool: Pool) -> Failure | None:
@@ -130,11 +141,11 @@ def _no_subnet(placement: Placement) -> str:
         role = "" if placement.pool is Pool.SELECTED else f": [{ROLE_OF[question.scheme]}]"
         return f"{text} ({seen} match VPC and tags{role})"
     complaints = {
-        Verdict.OTHER_CLUSTER: "are tagged for other clusters",
-        Verdict.FEW_ADDRESSES: "have insufficient available IP addresses",
+        SubnetVerdict.OTHER_CLUSTER: "are tagged for other clusters",
+        SubnetVerdict.FEW_ADDRESSES: "have insufficient available IP addresses",
     }
     if question.dualstack and controller.since(3, 5):
-        complaints[Verdict.NO_IPV6] = (
+        complaints[SubnetVerdict.NO_IPV6] = (
             "don't have an associated IPv6 CIDR block, which is required for IPv6-enabled proxies"
         )
     *counts, last = (f"{len(dropped.get(verdict, ()))} {words}" for verdict, words in complaints.items())

@@ -58,7 +58,7 @@ class Failure(StrEnum):
     MIXED_LOCALES = "mixed-locales"
 
 
-class Verdict(StrEnum):
+class SubnetVerdict(StrEnum):
     """Why a subnet that was a candidate did not win, or why it never was one."""
 
     NO_ROLE = "no-role"
@@ -84,7 +84,7 @@ class Steps(NamedTuple):
     """How a controller judges each subnet on its own. Naming the cluster must never make a subnet do worse."""
 
     is_candidate: Callable[[Subnet], bool]
-    filters: Mapping[Verdict, Callable[[Subnet], bool]]
+    filters: Mapping[SubnetVerdict, Callable[[Subnet], bool]]
     """In order. A candidate that fails one is dropped with its verdict."""
     rank: Callable[[Subnet], Any]
     """The lowest wins its zone, and then the lowest id."""
@@ -95,8 +95,8 @@ class Steps(NamedTuple):
             left = filter(test, left)
         return list(left)
 
-    def dropped(self, subnets: Iterable[Subnet]) -> dict[Verdict, list[Subnet]]:
-        dropped: dict[Verdict, list[Subnet]] = {}
+    def dropped(self, subnets: Iterable[Subnet]) -> dict[SubnetVerdict, list[Subnet]]:
+        dropped: dict[SubnetVerdict, list[Subnet]] = {}
         for subnet in filter(self.is_candidate, subnets):
             for verdict, test in self.filters.items():
                 if not test(subnet):
@@ -147,7 +147,7 @@ class Placement(NamedTuple):
         return self.model.steps(self.question, self.pool).rivals(self.among)
 
     @property
-    def dropped(self) -> dict[Verdict, list[Subnet]]:
+    def dropped(self) -> dict[SubnetVerdict, list[Subnet]]:
         """Candidates that a filter removed. A subnet in neither this nor `rivals` lacked the role or the route."""
         return self.model.steps(self.question, self.pool).dropped(self.among)
 

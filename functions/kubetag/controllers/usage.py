@@ -16,8 +16,8 @@ def subnets_of(vpc: Vpc, cluster: Cluster) -> set[str]:
 
 def node_zones(vpc: Vpc, cluster: Cluster) -> set[str]:
     """The ordinary zones that hold its nodes, or that its groups launch them in."""
-    homes = cluster.homes
-    return {subnet.zone for subnet in vpc.subnets if subnet.id in homes and subnet.locale == ORDINARY_ZONE}
+    with_nodes = cluster.launch_subnets
+    return {subnet.zone for subnet in vpc.subnets if subnet.id in with_nodes and subnet.locale == ORDINARY_ZONE}
 
 
 def behind(vpc: Vpc, subnet_ids: Collection[str]) -> list[RouteTable | Part]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kubetag import tags as t
-from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Placement, Verdict
+from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Placement, SubnetVerdict
 from kubetag.estate.model import ORDINARY_ZONE, Exit, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.estate.typos import intended_key
@@ -13,17 +13,17 @@ from kubetag.wording import count, listing
 WON, LOST = "won", "lost"
 
 
-class Judgement(NamedTuple):
+class SubnetReason(NamedTuple):
     subnet: str
     verdict: str
-    """`won` its zone, `lost` it, or the `Verdict` that kept it out."""
+    """`won` its zone, `lost` it, or the `SubnetVerdict` that kept it out."""
     reason: str
 
     def to_json(self) -> dict[str, str]:
         return {"subnet": self.subnet, "verdict": self.verdict, "reason": self.reason}
 
 
-def judge(subnets: Iterable[Subnet], placement: Placement) -> list[Judgement]:
+def judge(subnets: Iterable[Subnet], placement: Placement) -> list[SubnetReason]:
     question = placement.question
     best = {subnet.zone: subnet for subnet in placement.winners}
     rivals = {subnet.id for subnet in placement.rivals}
@@ -34,14 +34,14 @@ def judge(subnets: Iterable[Subnet], placement: Placement) -> list[Judgement]:
         if subnet.id in dropped:
             return dropped[subnet.id], _why_dropped(subnet, dropped[subnet.id], placement)
         if subnet.id not in rivals and by_routes:
-            return Verdict.WRONG_ROUTE, _wrong_route(subnet)
+            return SubnetVerdict.WRONG_ROUTE, _wrong_route(subnet)
         if subnet.id not in rivals:
-            return Verdict.NO_ROLE, _no_role(subnet, ROLE_OF[question.scheme])
+            return SubnetVerdict.NO_ROLE, _no_role(subnet, ROLE_OF[question.scheme])
         if best[subnet.zone].id == subnet.id:
             return WON, _why_won(subnet, placement)
         return LOST, _why_lost(subnet, best[subnet.zone], placement)
 
-    return [Judgement(subnet.id, *judged(subnet)) for subnet in subnets]
+    return [SubnetReason(subnet.id, *judged(subnet)) for subnet in subnets]
 
 
 def _short(key: str) -> str:
@@ -88,13 +88,13 @@ def _wrong_route(subnet: Subnet) -> str:
     return "routed through a firewall, so not public" if subnet.table.exit is Exit.FIREWALL else "not public"
 
 
-def _why_dropped(subnet: Subnet, verdict: Verdict, placement: Placement) -> str:
-    if verdict is Verdict.OTHER_CLUSTER:
+def _why_dropped(subnet: Subnet, verdict: SubnetVerdict, placement: Placement) -> str:
+    if verdict is SubnetVerdict.OTHER_CLUSTER:
         foreign = sorted(_short(key) for key in subnet.tags if key.startswith(t.CLUSTER_PREFIX[:-1]))
         return f"hidden by {listing(foreign, 3)}"
-    if verdict is Verdict.NO_CLUSTER_TAG:
+    if verdict is SubnetVerdict.NO_CLUSTER_TAG:
         values = " as owned or shared" if placement.model.needs_role else ""
         return f"this version needs cluster/{placement.question.name_in_tags}{values}"
-    if verdict is Verdict.FEW_ADDRESSES:
+    if verdict is SubnetVerdict.FEW_ADDRESSES:
         return f"{count(subnet.free_ips, 'free IP')}, and {MIN_FREE_ADDRESSES} are needed"
-    return "no IPv6 block" if verdict is Verdict.NO_IPV6 else f"in a {subnet.zone_type}"
+    return "no IPv6 block" if verdict is SubnetVerdict.NO_IPV6 else f"in a {subnet.zone_type}"

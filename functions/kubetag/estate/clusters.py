@@ -79,11 +79,11 @@ class Census:
 
     def _declared(self, vpc: Vpc) -> set[str]:
         """Declared for this VPC; or declared for none, alive nowhere, and named by this VPC's tags."""
-        policy, account, region = self._policy, vpc.around.account, vpc.around.region
+        policy, account, region = self._policy, vpc.read.account, vpc.read.region
         placed = {entry.name for entry in policy.declared_in(vpc.id) if entry.covers(account, region)}
         return placed | {
             name
-            for name in names_in_tags(vpc) - vpc.around.traces
+            for name in names_in_tags(vpc) - vpc.read.traces
             if policy.declares(name, account, region)
             and (entry := policy.cluster_entry(name, account, region, vpc.id))
             and entry.name == name
@@ -108,7 +108,7 @@ class _Membership:
         else:
             (name,) = names
         if name not in self._meant:
-            self._meant[name] = name if name in self._vpc.around.eks_names else self._mistaken_for(name) or name
+            self._meant[name] = name if name in self._vpc.read.eks_names else self._mistaken_for(name) or name
         return self._meant[name]
 
     def _mistaken_for(self, name: str) -> str | None:
@@ -132,8 +132,8 @@ class _Membership:
         return on_group or name in self._network_names or self._is_declared(name)
 
     def _is_declared(self, name: str) -> bool:
-        around = self._vpc.around
-        return self._policy.cluster_entry(name, around.account, around.region, self._vpc.id) is not None
+        read = self._vpc.read
+        return self._policy.cluster_entry(name, read.account, read.region, self._vpc.id) is not None
 
     def _rank(self, name: str, tags: t.Tags, on_groups: set[str]) -> tuple[bool, ...]:
         return (
@@ -189,16 +189,16 @@ def _balancer_owners(vpc: Vpc) -> set[tuple[str, Controller]]:
 
 def described(name: str, kind: str, vpc: Vpc, policy: Policy) -> Cluster:
     """A cluster with what the policy says of it."""
-    settings = policy.cluster_entry(name, vpc.around.account, vpc.around.region, vpc.id)
+    settings = policy.cluster_entry(name, vpc.read.account, vpc.read.region, vpc.id)
     return evidence.assumed(name, kind, settings or ClusterPolicy(name))
 
 
 def entries_elsewhere(vpc: Vpc, policy: Policy) -> Iterator[ClusterPolicy]:
     """The entries of the clusters in the region's other VPCs. Those with no region may be about a namesake's."""
-    around, here = vpc.around, {cluster.name for cluster in vpc.clusters}
+    read, here = vpc.read, {cluster.name for cluster in vpc.clusters}
     # A read of one VPC does not show the nodes in others.
-    live = around.traces if around.whole_region else around.traces | {each.name for each in policy.observed}
-    for entry in policy.entries_in(around.account, around.region, live):
+    live = read.traces if read.whole_region else read.traces | {each.name for each in policy.observed}
+    for entry in policy.entries_in(read.account, read.region, live):
         if entry.vpc != vpc.id and (entry.name not in here or (entry.vpc and entry.region)):
             yield entry
 

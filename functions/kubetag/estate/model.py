@@ -310,7 +310,7 @@ class Cluster(NamedTuple):
         return frozenset(node.subnet for node in self.nodes if node.subnet)
 
     @property
-    def homes(self) -> frozenset[str]:
+    def launch_subnets(self) -> frozenset[str]:
         """The subnets that hold its nodes, or that its groups launch them in."""
         return self.node_subnets | self.group_subnets
 
@@ -332,7 +332,7 @@ class Autoscaler(NamedTuple):
     program: str
 
 
-class Surroundings(NamedTuple):
+class RegionRead(NamedTuple):
     """What was read beyond one VPC, and how well."""
 
     account: str
@@ -371,7 +371,7 @@ class Vpc(NamedTuple):
     id: str
     tags: Tags
     owner: str
-    around: Surroundings
+    read: RegionRead
     subnets: tuple[Subnet, ...] = ()
     """Sorted by id, which is how controllers break ties."""
     tables: tuple[RouteTable, ...] = ()
@@ -410,9 +410,9 @@ Resource = Vpc | Subnet | RouteTable | Part | LoadBalancer
 
 
 class Region(NamedTuple):
-    around: Surroundings
+    read: RegionRead
     vpcs: tuple[Vpc, ...]
 
 
 def place_of(vpc: Vpc) -> dict[str, str]:
-    return {"account": vpc.around.account, "region": vpc.around.region, "vpc": vpc.id}
+    return {"account": vpc.read.account, "region": vpc.read.region, "vpc": vpc.id}

@@ -15,12 +15,12 @@ from kubetag.estate.model import (
     Node,
     Part,
     Region,
+    RegionRead,
     RouteTable,
     ScalingGroup,
     SdkFeature,
     Source,
     Subnet,
-    Surroundings,
     Vpc,
 )
 from kubetag.estate.shapes import Raw, items, tags_of
@@ -44,13 +44,13 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
     )
     census = Census(snapshot, policy, vpc_of)
     names = census.eks_names | running_names([*_flat(instances)], scaling, _flat(groups))
-    around = _surroundings(snapshot, census.eks_names, names, _flat(tables))
-    around = around._replace(
-        aliases=frozenset(name for e in policy.entries_in(around.account, around.region, names) for name in e.aliases),
+    read = _surroundings(snapshot, census.eks_names, names, _flat(tables))
+    read = read._replace(
+        aliases=frozenset(name for e in policy.entries_in(read.account, read.region, names) for name in e.aliases),
         autoscalers=tuple(sorted(set(autoscalers(census.eks, instances, groups)))),
         role_vpcs=role_vpcs(subnets.items()),
     )
-    balancers, parts = _balancers(snapshot, around), _parts(snapshot)
+    balancers, parts = _balancers(snapshot, read), _parts(snapshot)
     scaling_in = _by_vpc((vpc, each) for each in scaling for vpc in {vpc_of.get(s) for s in each.subnets})
     vpcs = []
     for raw in sorted(items(snapshot, Source.VPCS), key=lambda raw: raw["VpcId"]):
@@ -58,8 +58,8 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
         vpc = Vpc(
             id=key,
             tags=tags_of(raw),
-            owner=raw.get("OwnerId", around.account),
-            around=around,
+            owner=raw.get("OwnerId", read.account),
+            read=read,
             subnets=tuple(subnets[key]),
             tables=tuple(tables[key]),
             balancers=tuple(balancers[key]),
@@ -70,7 +70,7 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
             other_instances=tuple(each for each in instances[key] if not each.clusters),
         )
         vpcs.append(census.with_clusters(vpc))
-    return Region(around, tuple(vpcs))
+    return Region(read, tuple(vpcs))
 
 
 def record_failure(snapshot: dict[str, Any], source: Source, error: AwsError) -> None:
@@ -103,14 +103,14 @@ def _failure(snapshot: Raw, source: str) -> AwsError:
     return AwsError("", message=str(snapshot["Unreadable"][source]))
 
 
-def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterable[RouteTable]) -> Surroundings:
+def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterable[RouteTable]) -> RegionRead:
     failed = {source: error for source, error in failures(snapshot).items() if source not in DELETABLE}
     tagged: dict[str, list[str]] = defaultdict(list)
     for table in tables:
         for name in named_clusters(table.tags):
             tagged[name].append(table.id)
     profiles = [raw for raw in items(snapshot, Source.PERMISSIONS) if "EvaluationResults" in raw]
-    return Surroundings(
+    return RegionRead(
         account=shapes.text(snapshot["Account"]),
         region=shapes.text(snapshot["Region"]),
         absent=frozenset(source for source in Source if snapshot.get(source) is None and source not in failed),
@@ -167,7 +167,7 @@ def _scaling_groups(snapshot: Raw) -> list[ScalingGroup]:
     ]
 
 
-def _balancers(snapshot: Raw, around: Surroundings) -> ByVpc[LoadBalancer]:
+def _balancers(snapshot: Raw, read: RegionRead) -> ByVpc[LoadBalancer]:
     tags = {
         raw.get("ResourceArn") or raw["LoadBalancerName"]: tags_of(raw) for raw in items(snapshot, Source.BALANCER_TAGS)
     }
@@ -177,7 +177,7 @@ def _balancers(snapshot: Raw, around: Surroundings) -> ByVpc[LoadBalancer]:
     ]
     for raw in items(snapshot, Source.CLASSIC):
         name = raw["LoadBalancerName"]
-        arn = shapes.classic_arn(name, around.account, around.region)
+        arn = shapes.classic_arn(name, read.account, read.region)
         pairs.append((raw.get("VPCId"), shapes.classic_balancer(raw, arn, tags.get(name, {}))))
     return _by_vpc(pairs)
 

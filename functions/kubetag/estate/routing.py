@@ -10,7 +10,7 @@ def plain_schemes(vpc: Vpc) -> dict[str, Scheme]:
     """The scheme of each subnet that is plainly routed for one."""
     firewalled = any(table.firewalled for table in vpc.tables)
     isolated = all(table.exit is Exit.NONE for table in vpc.tables)
-    inbound_known = SdkFeature.INBOUND not in vpc.around.sdk_lacks
+    inbound_known = SdkFeature.INBOUND not in vpc.read.sdk_lacks
     schemes = {}
     for subnet in vpc.subnets:
         table = subnet.table

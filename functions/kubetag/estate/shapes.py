@@ -38,6 +38,8 @@ _TARGET_KEYS = (
     "CoreNetworkArn",
     "EgressOnlyInternetGatewayId",
 )
+TARGETS_READ_IN = "TargetsReadIn"
+"""In a snapshot, the VPCs whose targets it holds. Without it, it holds those of all."""
 
 
 def items(snapshot: Raw, source: Source) -> list[Raw]:

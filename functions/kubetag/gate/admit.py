@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kubetag import tags as t
-from kubetag.controllers.discovery import everyone
+from kubetag.controllers.discovery import all_clusters
 from kubetag.estate.model import BALANCERS, NETWORK, TRACES, Cluster, Source, Vpc
 from kubetag.findings import Change
 from kubetag.gate.harm import Judge
 from kubetag.gate.order import Call, by_tags, ordered
 from kubetag.gate.protected import protection
 from kubetag.gate.readers import Widening
-from kubetag.gate.refusal import Ground, Harm, Kind, Refusal
+from kubetag.gate.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 
@@ -38,16 +38,16 @@ def admit(vpc: Vpc, changes: Sequence[Change], policy: Policy, spend: Spend | No
     return Gate(vpc, policy, spend).admit(changes)
 
 
-def blind_spot(vpc: Vpc) -> Refusal | None:
+def missing_reads(vpc: Vpc) -> Refusal | None:
     """Why no change to this VPC's subnets can be shown safe; None if all that the simulation needs was read."""
-    if unread := sorted(NEEDS & vpc.around.failed.keys()):
-        return Refusal(Ground.UNREAD, sources=tuple(unread))
+    if unread := sorted(NEEDS & vpc.read.failed.keys()):
+        return Refusal(Reason.UNREAD, sources=tuple(unread))
     if any(cluster.settings.objects_denied for cluster in vpc.clusters):
-        return Refusal(Ground.UNREAD_OBJECTS)
-    absent = vpc.around.absent & {*BALANCERS, Source.INSTANCES}
+        return Refusal(Reason.UNREAD_OBJECTS)
+    absent = vpc.read.absent & {*BALANCERS, Source.INSTANCES}
     if absent == {Source.BALANCER_TAGS} and not vpc.balancers:
         return None
-    return Refusal(Ground.NOT_IN_SNAPSHOT, sources=tuple(sorted(absent))) if absent else None
+    return Refusal(Reason.NOT_IN_SNAPSHOT, sources=tuple(sorted(absent))) if absent else None
 
 
 class Gate:
@@ -60,8 +60,8 @@ class Gate:
 
     def admit(self, changes: Sequence[Change], by_hand: bool = False) -> Admission:
         """A person may write what kubetag never does, so `by_hand` leaves out the protected tags, and no more."""
-        blind = blind_spot(self.vpc)
-        if blind and blind.ground is Ground.UNREAD:
+        blind = missing_reads(self.vpc)
+        if blind and blind.reason is Reason.UNREAD:
             return Admission([], dict.fromkeys(changes, blind))
         refused = self._screen(changes, by_hand)
         allowed = [change for change in changes if change not in refused]
@@ -82,7 +82,7 @@ class Gate:
 
     @cached_property
     def clusters(self) -> list[Cluster]:
-        return everyone(self.vpc, self.policy)
+        return all_clusters(self.vpc, self.policy)
 
     @property
     def simulation(self) -> Simulation:
@@ -112,11 +112,11 @@ class Gate:
             if not by_hand and (refusal := protection(change, self._tags.get(change.resource, {}))):
                 refused[change] = refusal
             elif change.key == t.ELB and change.new in t.ROLE_VALUES and change.resource in closed:
-                refused[change] = Refusal(Ground.DROPS_INBOUND, change.key)
+                refused[change] = Refusal(Reason.DROPS_INBOUND, change.key)
             elif change.old is None:
                 used[change.resource] += 1
                 if used[change.resource] > t.MAX_TAGS:
-                    refused[change] = Refusal(Ground.NO_ROOM)
+                    refused[change] = Refusal(Reason.NO_ROOM)
         return refused
 
 
@@ -144,7 +144,7 @@ class _Trial:
         with_role = {s.id for s in self.state.vpc.subnets if any(t.has_role(s.tags, key) for key in t.ROLE_KEYS)}
         with_role |= {change.resource for change in group if change.key in t.ROLE_KEYS and change.new in t.ROLE_VALUES}
         early = {change for change in group if change.follows_role and change.resource not in with_role}
-        self.refused |= dict.fromkeys(early, Refusal(Ground.NO_ROLE))
+        self.refused |= dict.fromkeys(early, Refusal(Reason.NO_ROLE))
         return [change for change in group if change not in early]
 
     def _attempt_trimming(self, group: list[Change]) -> None:
@@ -158,14 +158,14 @@ class _Trial:
         rest = [change for change in group if change.resource not in naming]
         written = set(rest) if rest != group and self._attempt(rest) is None else set()
         own = {subnet: Refusal.because_of(harms) for subnet, harms in naming.items()}
-        general = Refusal.because_of(found) if found else Refusal(Ground.NO_ORDER)
+        general = Refusal.because_of(found) if found else Refusal(Reason.NO_ORDER)
         self.refused |= {change: own.get(change.resource, general) for change in group if change not in written}
 
     def _attempt(self, group: list[Change]) -> list[Harm] | None:
         """Takes the group on and returns None, or returns why not."""
         start, inferred = self.state, [each for each in group if each.inferred and each.slot not in self._restored]
         end = self._after(start, group)
-        excused = (Kind.FAILS, Kind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
+        excused = (HarmKind.FAILS, HarmKind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
 
         def harms(before: Simulation, after: Simulation) -> Iterator[Harm]:
             return (harm for harm in self._judge.harms(before, after, inferred) if harm.kind not in excused)

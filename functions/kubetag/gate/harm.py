@@ -5,14 +5,14 @@ from functools import cached_property
 
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, group_blockers, is_unreachable, subnet_blocks
-from kubetag.controllers.discovery import everyone, questions, questions_for, rediscovers
+from kubetag.controllers.discovery import all_clusters, questions, questions_for, rediscovers
 from kubetag.controllers.placement import Failure, Placement, Question
 from kubetag.estate.clusters import entries_elsewhere, names_in_tags
 from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, LoadBalancer, Subnet, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change
 from kubetag.gate.readers import Readers, Retagged, retagged_between
-from kubetag.gate.refusal import Harm, Kind
+from kubetag.gate.refusal import Harm, HarmKind
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 from kubetag.wording import listing
@@ -44,7 +44,9 @@ class Judge:
             yield from self._security_groups(before.vpc, after.vpc)
         yield from self.readers.harms(before.vpc, after.vpc, retagged, inferred)
 
-    def _to_new(self, kind: Kind, question: Question, effect: str, subnets: Iterable[Subnet], cause: str = "") -> Harm:
+    def _to_new(
+        self, kind: HarmKind, question: Question, effect: str, subnets: Iterable[Subnet], cause: str = ""
+    ) -> Harm:
         """A harm to the load balancers that are yet to be made."""
         likely = question.install in self._clusters[question.cluster].controllers
         what = f"a new {question}" if likely else f"a new {question}, if it runs that controller,"
@@ -61,16 +63,16 @@ class Judge:
             else:
                 verb, named = "lose", [subnet for subnet in old.winners if subnet.id not in _ids(new.winners)]
             cause = f"it would {verb} {_named(named)}" if named else ""
-            yield self._to_new(Kind.FAILS, question, f"would fail ({new.error})", named, cause)
+            yield self._to_new(HarmKind.FAILS, question, f"would fail ({new.error})", named, cause)
             return
         zones = {subnet.zone for subnet in new.winners}
         if gone := [each for each in serving if each.zone not in zones and not self._is_given_up(each.id, vpc)]:
             effect = f"would lose {listing(f'{each.zone} ({each.id})' for each in gone)}"
-            yield self._to_new(Kind.LOSES_ZONE, question, effect, gone)
+            yield self._to_new(HarmKind.LOSES_ZONE, question, effect, gone)
         if new.failing_before and not old.by_routes:
             effect = f"would fail in a release before {new.failing_before}"
             cause = f"no subnet would have {ROLE_OF[question.scheme]}"
-            yield self._to_new(Kind.FAILS, question, effect, serving, cause)._replace(likely=False)
+            yield self._to_new(HarmKind.FAILS, question, effect, serving, cause)._replace(likely=False)
 
     def _is_given_up(self, subnet: str, vpc: Vpc) -> bool:
         tags = next(each.tags for each in vpc.subnets if each.id == subnet)
@@ -88,13 +90,13 @@ class Judge:
             why = "with no route to an internet gateway"
             if all(subnet.drops_inbound for subnet in closed):
                 why = "where inbound connections are dropped"
-            yield self._to_new(Kind.NOT_PUBLIC, question, f"would be put in {_named(closed)}, {why}", closed)
+            yield self._to_new(HarmKind.NOT_PUBLIC, question, f"would be put in {_named(closed)}, {why}", closed)
         # A discovery that failed is no worse off, and nor is one that was blocked in the same way.
         for code, refused in blocks.items():
             if not old.error and code not in had:
-                kind, why = Kind.BLOCKED, f"which ELB refuses ({code})"
+                kind, why = HarmKind.BLOCKED, f"which ELB refuses ({code})"
                 if code is Block.BLACKHOLE:
-                    kind, why = Kind.NOT_PUBLIC, "whose default route is a blackhole"
+                    kind, why = HarmKind.NOT_PUBLIC, "whose default route is a blackhole"
                 yield self._to_new(kind, question, f"would be put in {_named(refused)}, {why}", refused)
 
     def _moves(self, old: Placement, new: Placement) -> Iterator[Harm]:
@@ -109,7 +111,7 @@ class Judge:
                     f"{_named(lost)}, under the live load balancer {balancer.name}, would lose "
                     f"{place}, and {question.controller} acts on that at its next sync"
                 )
-                yield Harm(Kind.MOVES, question.cluster, effect, _ids(lost).union(heirs), question=question)
+                yield Harm(HarmKind.MOVES, question.cluster, effect, _ids(lost).union(heirs), question=question)
 
     def _fixed_addresses(self, old: Placement, new: Placement) -> Iterator[Harm]:
         """One whose addresses do not fit its subnets today may be put right."""
@@ -129,7 +131,7 @@ class Judge:
                 effect = f"the fixed addresses of {name} would no longer match its subnets"
                 differing = _ids(new.winners) ^ set(subnets or old.subnets)
                 cause = f"it would get {listing(new.subnets)}"
-                yield Harm(Kind.FIXED_ADDRESSES, question.cluster, effect, differing, cause, question)
+                yield Harm(HarmKind.FIXED_ADDRESSES, question.cluster, effect, differing, cause, question)
 
     @cached_property
     def _discovered(self) -> dict[Question, list[LoadBalancer]]:
@@ -155,7 +157,7 @@ class Judge:
                     if blocker.resources not in had:
                         effect = f"{question.controller} would fail with {blocker.message.removesuffix('.')}"
                         likely = question.install in cluster.controllers
-                        yield Harm(Kind.BLOCKED, name, effect, frozenset(blocker.resources), likely=likely)
+                        yield Harm(HarmKind.BLOCKED, name, effect, frozenset(blocker.resources), likely=likely)
 
     def _closed_to_the_internet(self, retagged: Retagged) -> Iterator[Harm]:
         """Whether or not it wins its zone today."""
@@ -166,7 +168,7 @@ class Judge:
         ]
         for name in self._clusters if closed else ():
             effect = f"{_named(closed)}, where inbound connections are dropped, would have {t.ELB}"
-            yield Harm(Kind.NOT_PUBLIC, name, effect, _ids(closed))
+            yield Harm(HarmKind.NOT_PUBLIC, name, effect, _ids(closed))
 
 
 def _is_dispensable(subnet: Subnet, question: Question, retagged: Retagged) -> bool:
@@ -189,10 +191,10 @@ def _named(subnets: Iterable[Subnet]) -> str:
 
 def lasting(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]:
     """The clusters to protect. To remove the last tag of one that shows no other sign of life is a clean-up."""
-    around = before.around
-    unseen = TRACES & around.unread
-    cleaned = set() if unseen else names_in_tags(before) - names_in_tags(after) - around.traces
-    return everyone(before, policy, without=cleaned)
+    read = before.read
+    unseen = TRACES & read.unread
+    cleaned = set() if unseen else names_in_tags(before) - names_in_tags(after) - read.traces
+    return all_clusters(before, policy, without=cleaned)
 
 
 def harms_between(

@@ -5,7 +5,7 @@ import re
 from kubetag import tags as t
 from kubetag.estate.distributions import means_owned
 from kubetag.findings import Change
-from kubetag.gate.refusal import Ground, Refusal
+from kubetag.gate.refusal import Reason, Refusal
 
 DECLARABLE = (t.CNI, t.KARPENTER_DISCOVERY)
 """Protected, but the policy may require them of a subnet or a VPC. They are then added and undone, never replaced."""
@@ -39,19 +39,19 @@ def is_reserved_label(key: str) -> bool:
 def protection(change: Change, tags: t.Tags) -> Refusal | None:
     """Why this change to a resource with these tags is never made; None if it may be."""
     if any(means_owned(change.key.removeprefix(t.CLUSTER_PREFIX), value) for value in (change.old, change.new)):
-        return Refusal(Ground.OWNED)
+        return Refusal(Reason.OWNED)
     if _has_protected_key(change):
-        return Refusal(Ground.PROTECTED_KEY, change.key)
+        return Refusal(Reason.PROTECTED_KEY, change.key)
     if change.is_label and not all(map(_BALANCER_TEXT.fullmatch, (change.key, change.new or ""))):
-        return Refusal(Ground.BAD_CHARACTERS)
+        return Refusal(Reason.BAD_CHARACTERS)
     if change.resource.startswith(("sg-", "i-")):
-        return Refusal(Ground.PROTECTED_RESOURCE)
+        return Refusal(Reason.PROTECTED_RESOURCE)
     if change.on_subnet and t.UNMANAGED in tags:
-        return Refusal(Ground.UNMANAGED)
+        return Refusal(Reason.UNMANAGED)
     if change.old == t.SHARED and t.LEGACY in tags and change.key.startswith(t.CLUSTER_PREFIX):
-        return Refusal(Ground.GUARDS_FROM_KOPS)
+        return Refusal(Reason.GUARDS_FROM_KOPS)
     if change.old is None and tags.get(change.key, change.new) != change.new:
-        return Refusal(Ground.OVERWRITES, change.key)
+        return Refusal(Reason.OVERWRITES, change.key)
     return None
 
 

@@ -12,7 +12,7 @@ from kubetag.controllers.placement import Question
 from kubetag.estate.model import Cluster, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.findings import Change
-from kubetag.gate.refusal import Harm, Kind
+from kubetag.gate.refusal import Harm, HarmKind
 from kubetag.policy.in_cluster import KARPENTER, Selector
 from kubetag.policy.model import ClusterPolicy
 from kubetag.wording import listing
@@ -102,7 +102,7 @@ class Readers:
                 new.id for old, new in retagged if matches(new.id, new.tags) > matches(old.id, old.tags)
             ):
                 effect = f"{selector.name} would also select {listing(gained)}, outside the cluster's own VPC"
-                yield Harm(Kind.OTHER_VPC, cluster, effect, frozenset(gained))
+                yield Harm(HarmKind.OTHER_VPC, cluster, effect, frozenset(gained))
 
     def _hidden_nodes(self, retagged: Retagged) -> Iterator[Harm]:
         hidden = (
@@ -111,7 +111,7 @@ class Readers:
             for cluster in self._residents.get(new.id, ())
             if t.hidden_from(new.tags, cluster.name) and not t.hidden_from(old.tags, cluster.name)
         )
-        return _harms(Kind.HIDES_NODES, hidden, "{}, where it has nodes, would be hidden from it")
+        return _harms(HarmKind.HIDES_NODES, hidden, "{}, where it has nodes, would be hidden from it")
 
     def _pods(self, retagged: Retagged) -> Iterator[Harm]:
         barred = (
@@ -121,7 +121,7 @@ class Readers:
             if cni.barred(new.tags, cluster.name) and not cni.barred(old.tags, cluster.name)
         )
         yield from _harms(
-            Kind.POD_SUBNETS, barred, "the VPC CNI would give pods no addresses in {}, where it has nodes"
+            HarmKind.POD_SUBNETS, barred, "the VPC CNI would give pods no addresses in {}, where it has nodes"
         )
         withdrawn = (
             (cluster.name, new.id)
@@ -132,16 +132,18 @@ class Readers:
             for cluster in self._residents.get(other.id, ())
             if cni.offered(old.tags, cluster.name) - cni.offered(new.tags, cluster.name)
         )
-        yield from _harms(Kind.POD_SUBNETS, withdrawn, "the VPC CNI would stop taking pod addresses from {}")
+        yield from _harms(HarmKind.POD_SUBNETS, withdrawn, "the VPC CNI would stop taking pod addresses from {}")
 
     def doubts(self, retagged: Retagged) -> Iterator[str]:
         """Where Karpenter plainly selects by something other than the usual tag, and it is not known by what."""
         for cluster in self._with_unknown_classes:
-            homes = {node.subnet for node in launched_by_karpenter(cluster.nodes)}
+            with_nodes = {node.subnet for node in launched_by_karpenter(cluster.nodes)}
             stripped = [
                 old.id
                 for old, new in retagged
-                if old.id in homes and t.KARPENTER_DISCOVERY not in old.tags and old.tags.items() - new.tags.items()
+                if old.id in with_nodes
+                and t.KARPENTER_DISCOVERY not in old.tags
+                and old.tags.items() - new.tags.items()
             ]
             if stripped:
                 yield (
@@ -165,7 +167,7 @@ class Readers:
             if changed := sorted({group for group, value in old.items() ^ new.items() if value in values}):
                 effect = f"Karpenter would replace its nodes if it selects security groups by {key}"
                 cause = f"that tag would change on {listing(changed)}"
-                yield Harm(Kind.DESELECTS, cluster.name, effect, frozenset(changed), cause)
+                yield Harm(HarmKind.DESELECTS, cluster.name, effect, frozenset(changed), cause)
 
     def _karpenter(self, retagged: Retagged, after: Vpc) -> Iterator[Harm]:
         key, replaced, emptied = t.KARPENTER_DISCOVERY, [], []
@@ -180,8 +182,8 @@ class Readers:
                 elif last and value == cluster.name:
                     emptied.append((cluster.name, old.id))
         reader = f"a Karpenter node class that selects by {key}"
-        yield from _harms(Kind.DESELECTS, replaced, f"{reader} would lose {{}}, and replace its nodes there")
-        yield from _harms(Kind.DESELECTS, emptied, f"{reader} would lose {{}}, and with it a zone")
+        yield from _harms(HarmKind.DESELECTS, replaced, f"{reader} would lose {{}}, and replace its nodes there")
+        yield from _harms(HarmKind.DESELECTS, emptied, f"{reader} would lose {{}}, and with it a zone")
 
     def _karpenter_in_public(self, retagged: Retagged, before: Vpc) -> Iterator[Harm]:
         """A value that selected only private subnets would select a public one too."""
@@ -193,7 +195,7 @@ class Readers:
                 if selected and all(each.plainly_not_public for each in selected):
                     exposed += [(each.name, new.id) for each in self._with_unknown_classes if each.name == value]
         effect = f"a Karpenter node class that selects by {key} would launch nodes in the public {{}}"
-        return _harms(Kind.PUBLIC_NODES, exposed, f"{effect}, where they are exposed or cannot join")
+        return _harms(HarmKind.PUBLIC_NODES, exposed, f"{effect}, where they are exposed or cannot join")
 
     def _is_correction(self, cluster: Cluster, old: Subnet, new: Subnet) -> bool:
         """A value that names no cluster, and by which no node was launched, becomes this cluster's name."""
@@ -208,7 +210,7 @@ class Readers:
             effect = f"{selector.name} would lose {listing(sorted(lost))}"
             if selector.selects == "nodes" and lost & cluster.node_subnets:
                 effect += ", and the nodes that it launched there would be replaced"
-            yield Harm(Kind.DESELECTS, cluster.name, effect, lost)
+            yield Harm(HarmKind.DESELECTS, cluster.name, effect, lost)
         displaced = left - lost
         for balancer in self._vpc.balancers if displaced else ():
             under = displaced.intersection(balancer.subnets)
@@ -217,7 +219,7 @@ class Readers:
                 effect = (
                     f"{selector.name} would move the live load balancer {balancer.name} out of {listing(sorted(under))}"
                 )
-                yield Harm(Kind.MOVES, cluster.name, effect, frozenset(under | _gained(old, new)))
+                yield Harm(HarmKind.MOVES, cluster.name, effect, frozenset(under | _gained(old, new)))
 
 
 def retagged_between(before: Vpc, after: Vpc) -> Retagged:
@@ -264,7 +266,9 @@ def _widened(
         and (change.key in keys or (new.chosen and change.key.startswith(t.CLUSTER_PREFIX)))
     )
     if unasked:
-        yield Harm(Kind.WIDENS, cluster.name, f"{selector.name} would also select {listing(sorted(unasked))}", unasked)
+        yield Harm(
+            HarmKind.WIDENS, cluster.name, f"{selector.name} would also select {listing(sorted(unasked))}", unasked
+        )
 
 
 def _namesakes(cluster: Cluster, selector: Selector, gained: frozenset[str], after: Vpc) -> Iterator[Harm]:
@@ -274,7 +278,7 @@ def _namesakes(cluster: Cluster, selector: Selector, gained: frozenset[str], aft
     names = Counter(subnet.tags.get("Name") for subnet in after.subnets)
     if twins := sorted(s.id for s in after.subnets if s.id in gained and names[s.tags.get("Name")] > 1):
         effect = f"{selector.name} would find a second subnet of the same name in {listing(twins)}"
-        yield Harm(Kind.MOVES, cluster.name, effect, frozenset(twins))
+        yield Harm(HarmKind.MOVES, cluster.name, effect, frozenset(twins))
 
 
 def _classes_are_known(cluster: Cluster) -> bool:
@@ -283,7 +287,7 @@ def _classes_are_known(cluster: Cluster) -> bool:
     return settings.from_objects and (KARPENTER in settings.node_classes or not launched_by_karpenter(cluster.nodes))
 
 
-def _harms(kind: Kind, pairs: Iterable[tuple[str, str]], effect: str) -> Iterator[Harm]:
+def _harms(kind: HarmKind, pairs: Iterable[tuple[str, str]], effect: str) -> Iterator[Harm]:
     """One harm for each cluster, from pairs of a cluster and a subnet."""
     subnets: dict[str, set[str]] = {}
     for cluster, subnet in pairs:

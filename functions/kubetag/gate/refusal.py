@@ -11,7 +11,7 @@ from kubetag.policy.in_cluster import UNREAD_NAME
 from kubetag.wording import listing
 
 
-class Kind(StrEnum):
+class HarmKind(StrEnum):
     """What gets worse."""
 
     FAILS = "fails"
@@ -30,7 +30,7 @@ class Kind(StrEnum):
 
 
 class Harm(NamedTuple):
-    kind: Kind
+    kind: HarmKind
     cluster: str
     effect: str
     subnets: frozenset[str]
@@ -58,7 +58,7 @@ class Harm(NamedTuple):
         return f"cluster {self.cluster}: {self.reason}"
 
 
-class Ground(StrEnum):
+class Reason(StrEnum):
     UNREAD = "unread"
     UNREAD_OBJECTS = "unread-objects"
     NOT_IN_SNAPSHOT = "not-in-snapshot"
@@ -77,25 +77,25 @@ class Ground(StrEnum):
 
 
 _WORDS = {
-    Ground.UNREAD: "{sources} could not be read, so nothing can be shown safe.",
-    Ground.UNREAD_OBJECTS: "some Kubernetes objects could not be read, so no change to a subnet can be shown safe.",
-    Ground.NOT_IN_SNAPSHOT: "the snapshot has no {sources}, so no change to a subnet can be shown safe.",
-    Ground.OWNED: "a value that means owned decides what a teardown deletes, so kubetag never writes or removes it.",
-    Ground.PROTECTED_KEY: "other programs identify resources by {key}, so kubetag never touches it.",
-    Ground.BAD_CHARACTERS: "load balancer tags allow only letters, digits, inner spaces and the characters _.:/=+-@.",
-    Ground.PROTECTED_RESOURCE: "kubetag never tags security groups or instances.",
-    Ground.UNMANAGED: f"the subnet is marked {t.UNMANAGED}.",
-    Ground.GUARDS_FROM_KOPS: f"beside {t.LEGACY}, shared is all that stops kops from deleting the resource.",
-    Ground.OVERWRITES: "{key} has a value already, and kubetag does not replace it.",
-    Ground.DROPS_INBOUND: "the subnet drops inbound connections, so it is no place for {key}.",
-    Ground.NO_ROOM: f"the resource has no room: AWS allows {t.MAX_TAGS} tags.",
-    Ground.NO_ROLE: "the cluster tag follows a role, and the subnet's role is not written.",
-    Ground.NO_ORDER: "no order of calls keeps every cluster working between them.",
+    Reason.UNREAD: "{sources} could not be read, so nothing can be shown safe.",
+    Reason.UNREAD_OBJECTS: "some Kubernetes objects could not be read, so no change to a subnet can be shown safe.",
+    Reason.NOT_IN_SNAPSHOT: "the snapshot has no {sources}, so no change to a subnet can be shown safe.",
+    Reason.OWNED: "a value that means owned decides what a teardown deletes, so kubetag never writes or removes it.",
+    Reason.PROTECTED_KEY: "other programs identify resources by {key}, so kubetag never touches it.",
+    Reason.BAD_CHARACTERS: "load balancer tags allow only letters, digits, inner spaces and the characters _.:/=+-@.",
+    Reason.PROTECTED_RESOURCE: "kubetag never tags security groups or instances.",
+    Reason.UNMANAGED: f"the subnet is marked {t.UNMANAGED}.",
+    Reason.GUARDS_FROM_KOPS: f"beside {t.LEGACY}, shared is all that stops kops from deleting the resource.",
+    Reason.OVERWRITES: "{key} has a value already, and kubetag does not replace it.",
+    Reason.DROPS_INBOUND: "the subnet drops inbound connections, so it is no place for {key}.",
+    Reason.NO_ROOM: f"the resource has no room: AWS allows {t.MAX_TAGS} tags.",
+    Reason.NO_ROLE: "the cluster tag follows a role, and the subnet's role is not written.",
+    Reason.NO_ORDER: "no order of calls keeps every cluster working between them.",
 }
 
 
 class Refusal(NamedTuple):
-    ground: Ground
+    reason: Reason
     key: str = ""
     sources: tuple[Source, ...] = ()
     """The reads that are missing."""
@@ -105,26 +105,28 @@ class Refusal(NamedTuple):
     @classmethod
     def because_of(cls, harms: Sequence[Harm]) -> "Refusal":
         # The rest are mostly the same harm to another kind of load balancer.
-        first: dict[tuple[str, Kind], Harm] = {}
+        first: dict[tuple[str, HarmKind], Harm] = {}
         for harm in sorted(harms, key=lambda harm: not harm.likely):
             first.setdefault((harm.cluster, harm.kind), harm)
-        kept = (h for h in first.values() if h.kind is not Kind.LOSES_ZONE or (h.cluster, Kind.FAILS) not in first)
-        return cls(Ground.HARM, harms=tuple(kept))
+        kept = (
+            h for h in first.values() if h.kind is not HarmKind.LOSES_ZONE or (h.cluster, HarmKind.FAILS) not in first
+        )
+        return cls(Reason.HARM, harms=tuple(kept))
 
     def __str__(self) -> str:
         if not self.harms:
-            return _WORDS[self.ground].format(key=self.key, sources=listing(self.sources))
+            return _WORDS[self.reason].format(key=self.key, sources=listing(self.sources))
         parts = [f"for {harm}" for harm in self.harms[:3]]
         if len(self.harms) > len(parts):
             parts.append(f"and {len(self.harms) - len(parts)} more")
         text = "; ".join(parts) + "."
         if any(harm.question and harm.question.name_in_tags == UNREAD_NAME for harm in self.harms):
             return f"{text} Its --cluster-name could not be read: give it under the cluster's `flags` in the policy."
-        if all(harm.kind is Kind.LOSES_ZONE for harm in self.harms):
+        if all(harm.kind is HarmKind.LOSES_ZONE for harm in self.harms):
             return f"{text} To give up a zone, declare its subnets with `roles: []` in the policy."
-        if all(harm.kind is Kind.WIDENS for harm in self.harms):
+        if all(harm.kind is HarmKind.WIDENS for harm in self.harms):
             return f"{text} If that is wanted, declare the tag in the policy."
-        if all(harm.kind in (Kind.MOVES, Kind.FIXED_ADDRESSES) and harm.question for harm in self.harms):
+        if all(harm.kind in (HarmKind.MOVES, HarmKind.FIXED_ADDRESSES) and harm.question for harm in self.harms):
             return (
                 f"{text} To keep a load balancer in place, pin its subnets with the subnets annotation, "
                 "and record that with `kubetag sync`."

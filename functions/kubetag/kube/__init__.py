@@ -1,1 +1,1 @@
-"""The objects inside a cluster, and what its controllers make of them. `examiner.Examiner` is the way in."""
+"""The objects in a cluster: `read` gets them, `model` is what controllers make of them, `why` gives verdicts."""

@@ -14,7 +14,6 @@ from kubetag.files import MIB, read_text
 from kubetag.policy.document import ROOT, Document, nearest
 from kubetag.policy.matching import ID_PREFIXES, TagBan, TagRequirement
 from kubetag.policy.model import Policy, seconds
-from kubetag.rules.book import CALL_FAILED, RULES
 
 DEFAULT_FILE = Path("kubetag.yaml")
 MAX_BYTES = MIB
@@ -28,14 +27,7 @@ def schema_text() -> str:
 
 
 def _schema() -> Any:
-    """`schema.json`, with the names and actions that the rules declare."""
-    schema = json.loads(files("kubetag.policy").joinpath("schema.json").read_bytes())
-    sections = schema["properties"]
-    actions = {rule.name: {"type": "string", "enum": list(rule.actions), "default": rule.default} for rule in RULES}
-    actions[CALL_FAILED] = {"type": "string", "enum": ["ignore", "alert"], "default": "alert"}
-    sections["rules"] |= {"additionalProperties": False, "properties": actions}
-    sections["exceptions"]["items"]["properties"]["rule"]["enum"] = list(actions)
-    return schema
+    return json.loads(files("kubetag.policy").joinpath("schema.json").read_bytes())
 
 
 def load_policy(path: Path | str | None = None) -> Policy:

@@ -28,7 +28,7 @@ class Card(NamedTuple):
     severity: Severity | None
 
 
-class Failure(NamedTuple):
+class FailedPick(NamedTuple):
     clusters: list[str]
     what: str
     message: str
@@ -38,13 +38,13 @@ class Diagram(NamedTuple):
     zones: list[str]
     tiers: dict[str, list[list[Card]]]
     """The cards of each zone."""
-    failures: list[Failure]
+    failures: list[FailedPick]
 
 
 def draw(outcome: Outcome) -> Diagram:
     vpc = outcome.plan.vpc
     # With part of the network unread, a pick would be a guess.
-    clusters = vpc.clusters if NETWORK.isdisjoint(vpc.around.failed) else ()
+    clusters = vpc.clusters if NETWORK.isdisjoint(vpc.read.failed) else ()
     discovery = Discovery(vpc.subnets)
     placements = [discovery.place(question) for each in clusters for question in questions(each, False)]
     picks = _picks(vpc, placements)
@@ -81,10 +81,10 @@ def _picks(vpc: Vpc, placements: list[Placement]) -> dict[str, list[Pick]]:
         question = placement.question
         for subnet in placement.subnets:
             pickers.setdefault((subnet, question.scheme, question.cluster), {})[question.controller.name] = None
-    everyone = {cluster.name: {each.name for each in cluster.controllers} for cluster in vpc.clusters}
+    running = {cluster.name: {each.name for each in cluster.controllers} for cluster in vpc.clusters}
     alike: dict[tuple[str, Scheme, str], list[str]] = {}
     for (subnet, scheme, cluster), names in pickers.items():
-        alike.setdefault((subnet, scheme, "" if set(names) == everyone[cluster] else ", ".join(names)), []).append(
+        alike.setdefault((subnet, scheme, "" if set(names) == running[cluster] else ", ".join(names)), []).append(
             cluster
         )
     picks: dict[str, list[Pick]] = {}
@@ -93,11 +93,11 @@ def _picks(vpc: Vpc, placements: list[Placement]) -> dict[str, list[Pick]]:
     return picks
 
 
-def _failures(placements: list[Placement]) -> list[Failure]:
+def _failures(placements: list[Placement]) -> list[FailedPick]:
     failed = [placement for placement in placements if placement.error]
     alike: dict[tuple[str, str], list[str]] = {}
     for group in folded(failed, lambda each: (each.question.cluster, each.question.scheme, each.error)):
         first = group[0]
         what = f"{first.question.scheme} {kinds(each.question for each in group)}"
         alike.setdefault((what, first.message), []).append(first.question.cluster)
-    return [Failure(clusters, what, message) for (what, message), clusters in alike.items()]
+    return [FailedPick(clusters, what, message) for (what, message), clusters in alike.items()]

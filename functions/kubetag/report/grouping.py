@@ -1,12 +1,13 @@
 """How findings and clusters are grouped for a reader, in the terminal and on the page."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from kubetag.controllers.assumptions import Provenance
 from kubetag.controllers.folding import folded
 from kubetag.estate.model import Cluster, Vpc, label_of
 from kubetag.findings import Finding
-from kubetag.inquiry.assumptions import Provenance
 from kubetag.wording import short_id
 
 _MOST_LISTED = 8
@@ -58,3 +59,7 @@ def abridged(names: Sequence[str]) -> list[str]:
         if names[_MOST_LISTED:]
         else [*names]
     )
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    return ", ".join(f"{number} {name}" for name, number in Counter(each.severity for each in findings).items())

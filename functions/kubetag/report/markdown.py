@@ -1,4 +1,4 @@
-"""A report or the review of a change as Markdown, for a pull request comment."""
+"""A report as Markdown, for a pull request comment."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,10 +6,8 @@ from itertools import groupby
 
 from kubetag.estate.model import Vpc
 from kubetag.findings import Finding
-from kubetag.proposal.terms import Address
-from kubetag.report.grouping import Family, by_cause
+from kubetag.report.grouping import Family, by_cause, tally
 from kubetag.report.model import Report
-from kubetag.report.review import Review, tally
 from kubetag.wording import listing, short_id, visible
 
 MAX_CHARACTERS = 60_000
@@ -56,25 +54,18 @@ def report_markdown(report: Report) -> str:
     ]
     nothing = "no findings in what could be read" if report.problems() else "no findings"
     worst_first = sorted(report.outcomes, key=lambda each: -max((f.severity.rank for f in each.findings), default=0))
-    return _page(
+    return page(
         tally(finding for _, finding in report.findings()) or nothing,
         report,
         report.problems(),
-        _findings((each.plan.vpc, family, ()) for each in worst_first for family in by_cause(each.findings)),
-        _section("Changes that kubetag would make", [*changes, *(f"- Note: {prose(n)}" for n in report.notes())]),
+        finding_blocks((each.plan.vpc, family, ()) for each in worst_first for family in by_cause(each.findings)),
+        section("Changes that kubetag would make", [*changes, *(f"- Note: {prose(n)}" for n in report.notes())]),
     )
 
 
-def review_markdown(review: Review) -> str:
-    doubts = [f"- {code(str(doubt.address))}: {prose(doubt.reason)}." for doubt in review.unjudged]
-    notes = [f"- Note: {prose(remark)}." for remark in review.report.remarks]
-    sections = _findings(review.by_cause()), _section("Not judged", doubts), _section("Notes", notes)
-    return _page(review.verdict, review.report, review.problems(), *sections)
-
-
-def _findings(found: Iterable[tuple[Vpc, Family, Sequence[Address]]]) -> list[str]:
+def finding_blocks(found: Iterable[tuple[Vpc, Family, Sequence[object]]]) -> list[str]:
     blocks = []
-    for place, group in groupby(found, lambda each: (each[0].label, each[0].around.account, each[0].around.region)):
+    for place, group in groupby(found, lambda each: (each[0].label, each[0].read.account, each[0].read.region)):
         blocks.append(f"\n#### {code(place[0])} in {prose(' '.join(place[1:]))}\n")
         for _, (finding, consequences), addresses in group:
             lines = [f"- {_headline(finding)}"]
@@ -90,18 +81,18 @@ def _headline(finding: Finding) -> str:
     return f"**{finding.severity}** {code(finding.rule)}: {prose(finding.problem)}"
 
 
-def _section(title: str, items: list[str]) -> list[str]:
+def section(title: str, items: list[str]) -> list[str]:
     return [f"\n#### {title}\n", *items] if items else []
 
 
-def _page(title: str, report: Report, problems: list[str], *sections: list[str]) -> str:
-    errors = _section("Errors", [f"- Error: {prose(problem)}" for problem in problems])
+def page(title: str, report: Report, problems: list[str], *sections: list[str]) -> str:
+    errors = section("Errors", [f"- Error: {prose(problem)}" for problem in problems])
     not_run = [f"- {code(rule)}: {prose(why)}" for rules in report.not_run() for rule, why in rules.items()]
     blocks = [
         f"### kubetag: {title}",
         *errors,
         *(b for each in sections for b in each),
-        *_section("Rules not run", not_run),
+        *section("Rules not run", not_run),
     ]
     return as_comment(blocks)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kubetag import clock
-from kubetag.estate.model import Cluster, Source, Surroundings, Vpc, place_of
+from kubetag.controllers.assumptions import Provenance
+from kubetag.estate.model import Cluster, RegionRead, Source, Vpc, place_of
 from kubetag.findings import Change, Finding, Severity
 from kubetag.hints import Hint
-from kubetag.inquiry.assumptions import Provenance
 from kubetag.policy.model import Policy
 from kubetag.reconcile import Outcome
 from kubetag.rules.book import coverage
@@ -28,8 +28,8 @@ def damage(items: Mapping[str, str]) -> list[str]:
     return [f"the state table's item {name} cannot be opened: {why}" for name, why in items.items()]
 
 
-def unread(around: Surroundings, source: Source) -> str:
-    return f"{around.account} {around.region}: {source} could not be read"
+def unread(read: RegionRead, source: Source) -> str:
+    return f"{read.account} {read.region}: {source} could not be read"
 
 
 class Checked(NamedTuple):
@@ -48,7 +48,7 @@ class Report:
     policy: Policy
     outcomes: Sequence[Outcome] = ()
     """One for each VPC."""
-    reads: Sequence[Surroundings] = ()
+    reads: Sequence[RegionRead] = ()
     errors: list[str] = field(default_factory=list)
     """Accounts, regions or VPCs that could not be worked on at all."""
     events: Sequence[Hint] | None = None
@@ -83,13 +83,13 @@ class Report:
 
     def problems(self) -> list[str]:
         """Everything that makes the answer incomplete."""
-        failed = (f"{unread(around, source)}: {why}" for around in self.reads for source, why in around.failed.items())
+        failed = (f"{unread(read, source)}: {why}" for read in self.reads for source, why in read.failed.items())
         unwritten = (f"a write failed: {why}" for outcome in self.outcomes for why in outcome.failed.values())
         return list(dict.fromkeys([*self.errors, *failed, *unwritten]))
 
     def not_run(self) -> tuple[dict[str, str], dict[str, str]]:
         """The rules that were skipped and those that are unknown, each with the reason."""
-        covered = [coverage(around, self.policy) for around in self.reads]
+        covered = [coverage(read, self.policy) for read in self.reads]
         skipped = {rule: why for each in covered for rule, why in each.skipped.items()}
         return skipped, {rule: why for each in covered for rule, why in each.unknown.items()}
 
@@ -102,11 +102,11 @@ class Report:
         """A rule counts only if it ran on every read of the place."""
         vpcs: dict[tuple[str, str], list[str]] = {}
         for vpc in (outcome.plan.vpc for outcome in self.outcomes):
-            vpcs.setdefault((vpc.around.account, vpc.around.region), []).append(vpc.id)
+            vpcs.setdefault((vpc.read.account, vpc.read.region), []).append(vpc.id)
         rules: dict[tuple[str, str], set[str]] = {}
-        for around in self.reads:
-            ran = {rule.name for rule in coverage(around, self.policy).run}
-            rules.setdefault((around.account, around.region), ran).intersection_update(ran)
+        for read in self.reads:
+            ran = {rule.name for rule in coverage(read, self.policy).run}
+            rules.setdefault((read.account, read.region), ran).intersection_update(ran)
         return [Checked(*at, self.read_at.get(at), vpcs.get(at, []), sorted(ran)) for at, ran in rules.items()]
 
     def excepted(self) -> list[tuple[Vpc, Excepted]]:

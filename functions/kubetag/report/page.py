@@ -25,7 +25,7 @@ OPEN_AT_FIRST = 3
 _INLINED = ("page.css", "page.js")
 
 
-class Section(NamedTuple):
+class VpcSection(NamedTuple):
     vpc: Vpc
     outcome: Outcome
     families: list[Family]
@@ -57,7 +57,7 @@ def report_html(report: Report) -> str:
         totals={severity: sum(each.severity is severity for each in found) for severity in reversed(Severity)},
         rules=sorted(rules.items(), key=lambda pair: (-pair[0][0].rank, -pair[1], pair[0][1])),
         planned=sum(1 for _ in report.changes()),
-        places=sorted({f"{around.account} {around.region}" for around in report.reads}),
+        places=sorted({f"{read.account} {read.region}" for read in report.reads}),
         skipped=_by_reason(skipped),
         unknown=_by_reason(unknown),
         made=f"{datetime.fromtimestamp(report.time, UTC):%Y-%m-%d %H:%M} UTC",
@@ -77,11 +77,11 @@ def _digest(text: str) -> str:
     return "sha256-" + b64encode(sha256(text.encode()).digest()).decode()
 
 
-def _section(outcome: Outcome) -> Section:
+def _section(outcome: Outcome) -> VpcSection:
     findings = sorted(outcome.findings, key=lambda finding: -finding.severity.rank)
     counts = list(Counter(finding.severity for finding in findings).items())
     vpc = outcome.plan.vpc
-    return Section(
+    return VpcSection(
         vpc, outcome, by_cause(findings), _changes(outcome), controllers_of(vpc.clusters), counts, draw(outcome)
     )
 
@@ -94,10 +94,10 @@ def _changes(outcome: Outcome) -> list[tuple[Change, list[str]]]:
     return [(group[0], abridged([labels[each.resource] for each in group])) for group in groups]
 
 
-def _urgency(section: Section) -> tuple[Any, ...]:
+def _urgency(section: VpcSection) -> tuple[Any, ...]:
     counts, vpc = dict(section.counts), section.vpc
     severities = (-counts.get(severity, 0) for severity in reversed(Severity))
-    return *severities, not vpc.clusters, vpc.around.account, vpc.around.region, vpc.id
+    return *severities, not vpc.clusters, vpc.read.account, vpc.read.region, vpc.id
 
 
 def _by_reason(rules: dict[str, str]) -> dict[str, Iterable[str]]:

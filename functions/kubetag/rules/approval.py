@@ -25,7 +25,7 @@ def with_approval(finding: Finding, vpc: Vpc, reason: str, passed: Collection[Ch
 
     It is shown by itself, with its command, and not under a cause.
     """
-    account, region = vpc.around.account, vpc.around.region
+    account, region = vpc.read.account, vpc.read.region
     changes = sorted([each.slot, each.old or "", each.new or ""] for each in finding.changes if each in passed)
     reference = hashlib.sha256(json.dumps([account, region, vpc.id, finding.key, changes]).encode()).hexdigest()[:12]
     command = shlex.join(["kubetag", "apply", "--finding", reference, "--account", account, "--region", region])
@@ -91,28 +91,28 @@ class Approvals:
             programs |= {AUTO_MODE} & {each.name for each in cluster.protected}
             if unknown := _unknown(cluster.settings, programs):
                 return _warning(cluster.settings, cluster.name, unknown, key, "")
-            if Source.SECURITY_GROUPS in self._vpc.around.failed and KARPENTER not in cluster.settings.node_classes:
+            if Source.SECURITY_GROUPS in self._vpc.read.failed and KARPENTER not in cluster.settings.node_classes:
                 return f"Security groups could not be read, so Karpenter may run unseen and select subnets by {key}."
         return ""
 
     @cached_property
     def _autoscalers_here(self) -> list[Autoscaler]:
-        return [each for each in self._vpc.around.autoscalers if each.vpc == self._vpc.id]
+        return [each for each in self._vpc.read.autoscalers if each.vpc == self._vpc.id]
 
     def _unknown_elsewhere(self, key: str) -> str:
         """Once a subnet outside a node class's VPC has the role, one that selects by it alone is astray already."""
-        around, policy = self._vpc.around, self._context.policy
-        tagged = around.role_vpcs.get(key, frozenset())
+        read, policy = self._vpc.read, self._context.policy
+        tagged = read.role_vpcs.get(key, frozenset())
         if len(tagged) > 1 or self._vpc.id in tagged:
             return ""
         for vpc, name, program in (each for each in self._autoscalers_elsewhere() if tagged <= {each.vpc}):
-            settings = policy.cluster_entry(name, around.account, around.region, vpc) or ClusterPolicy(name)
+            settings = policy.cluster_entry(name, read.account, read.region, vpc) or ClusterPolicy(name)
             if program not in settings.node_classes:
                 return _warning(settings, name, program, key, f" of {vpc}")
         return ""
 
     def _autoscalers_elsewhere(self) -> Iterator[Autoscaler]:
-        yield from (each for each in self._vpc.around.autoscalers if each.vpc != self._vpc.id)
+        yield from (each for each in self._vpc.read.autoscalers if each.vpc != self._vpc.id)
         for entry in entries_elsewhere(self._vpc, self._context.policy):
             if entry.vpc and (program := _unknown(entry, set())):
                 yield Autoscaler(entry.vpc, entry.name, program)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kubetag.controllers.discovery import Discovery, names_on, questions
-from kubetag.controllers.placement import Placement, Question, Verdict
+from kubetag.controllers.placement import Placement, Question, SubnetVerdict
 from kubetag.estate.model import (
     BALANCERS,
     NETWORK,
@@ -54,7 +54,7 @@ class Context:
         self.names = frozenset(cluster.name for cluster in vpc.clusters)
         self.exceptions = Exceptions(policy, vpc.id, now)
         self._discovery = Discovery(vpc.subnets)
-        self._dropped: dict[Question, dict[Verdict, list[Subnet]]] = {}
+        self._dropped: dict[Question, dict[SubnetVerdict, list[Subnet]]] = {}
         self._typos: dict[str, bool] = {}
 
     @property
@@ -64,7 +64,7 @@ class Context:
     def placement(self, question: Question) -> Placement:
         return self._discovery.place(question)
 
-    def dropped(self, question: Question) -> dict[Verdict, list[Subnet]]:
+    def dropped(self, question: Question) -> dict[SubnetVerdict, list[Subnet]]:
         """The candidates that a filter removed. They are the same for all clusters that no subnet names."""
         alike = question if question.name_in_tags in self._names_on_subnets else question._replace(cluster="")
         if alike not in self._dropped:
@@ -127,10 +127,10 @@ class Context:
         return self.policy.ban(resource, self.vpc.id, self.resources[resource].tags, key)
 
     def is_traced(self, name: str) -> bool:
-        around = self.vpc.around
-        if name in around.traces or name in self.names or name in around.aliases or name in self._aliases:
+        read = self.vpc.read
+        if name in read.traces or name in self.names or name in read.aliases or name in self._aliases:
             return True
-        return self.policy.declares(name, around.account, around.region, name in self.memory.deleted)
+        return self.policy.declares(name, read.account, read.region, name in self.memory.deleted)
 
     def may_be_an_alias(self) -> bool:
         """Whether any name could be that of a controller here, as its --cluster-name could not be read."""

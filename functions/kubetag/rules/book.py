@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from kubetag import rules as package
-from kubetag.estate.model import Source, Surroundings, Vpc
+from kubetag.estate.model import RegionRead, Source, Vpc
 from kubetag.findings import Finding
 from kubetag.policy.model import Action, Policy
 from kubetag.rules.base import Context, Grant, Rule
@@ -52,16 +52,16 @@ class Coverage(NamedTuple):
     unknown: dict[str, str]
 
 
-def coverage(around: Surroundings, policy: Policy) -> Coverage:
+def coverage(read: RegionRead, policy: Policy) -> Coverage:
     result = Coverage([], {}, {})
     for rule in RULES:
         if rule.action(policy) == "ignore":
             continue
-        if failed := sorted((rule.needs | rule.uses) & around.failed.keys()):
+        if failed := sorted((rule.needs | rule.uses) & read.failed.keys()):
             result.unknown[rule.name] = f"{listing(failed)} could not be read"
-        elif absent := sorted(rule.needs & around.absent):
+        elif absent := sorted(rule.needs & read.absent):
             result.skipped[rule.name] = f"the snapshot has no {listing(absent)}"
-        elif rule.regional and not around.whole_region:
+        elif rule.regional and not read.whole_region:
             result.skipped[rule.name] = "it needs the whole region, and an event reads one VPC"
         else:
             result.run.append(rule)
@@ -75,7 +75,7 @@ def run_rules(context: Context, rules: Iterable[Rule] | None = None) -> list[Fin
 def examine(context: Context, rules: Iterable[Rule] | None = None) -> tuple[list[Finding], list[Excepted]]:
     """What stands, and what the policy excepts. Findings keep their changes only if their rule is set to fix."""
     exceptions = context.exceptions
-    for rule in coverage(context.vpc.around, context.policy).run if rules is None else rules:
+    for rule in coverage(context.vpc.read, context.policy).run if rules is None else rules:
         fixing = rule.action(context.policy) == "fix"
         for whole in list(rule.check(context)):
             if finding := exceptions.remainder(whole._replace(by_hand=whole.by_hand or whole.changes), context.named):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import questions
-from kubetag.controllers.placement import Verdict
+from kubetag.controllers.placement import SubnetVerdict
 from kubetag.estate.model import Cluster, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change, Finding
@@ -55,7 +55,10 @@ def _needed_but_hidden(context: Context, cluster: Cluster) -> list[Subnet]:
         dropped = context.dropped(question)
         needed |= {
             subnet.id
-            for subnet in (*dropped.get(Verdict.OTHER_CLUSTER, ()), *dropped.get(Verdict.NO_CLUSTER_TAG, ()))
+            for subnet in (
+                *dropped.get(SubnetVerdict.OTHER_CLUSTER, ()),
+                *dropped.get(SubnetVerdict.NO_CLUSTER_TAG, ()),
+            )
             if t.has_role(subnet.tags, ROLE_OF[question.scheme]) and not subnet.unmanaged
             if subnet.zone not in served and (placement.error or subnet.zone in node_zones)
         }

@@ -31,7 +31,7 @@ def with_command(
     if refusals and is_planned:
         together = f"That is safe only together with this VPC's other fixes: {_THROUGH_KUBETAG.format('them all')}"
         return finding._replace(fix=sentences(finding.fix, together))
-    command = " && ".join(as_command(call, context.vpc.around.region) for call in calls)
+    command = " && ".join(as_command(call, context.vpc.read.region) for call in calls)
     caution = _caution(refusals, refused, context, bool(command)) if refusals else ""
     fix = sentences(
         # Someone in a hurry acts on the first sentence, so the warning leads when none of the advice is safe.

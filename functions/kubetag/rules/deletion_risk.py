@@ -32,7 +32,7 @@ def check(context: Context) -> Iterator[Finding]:
     uses = {cluster.name: used_by(vpc, cluster) for cluster in context.clusters if owners - {cluster.name}}
     for claimed, describe in ((by_tag, _by_tag), (by_stack, _by_stack)):
         for name, resources in sorted(claimed.items()):
-            entry = context.policy.cluster_entry(name, vpc.around.account, vpc.around.region, vpc.id)
+            entry = context.policy.cluster_entry(name, vpc.read.account, vpc.read.region, vpc.id)
             # eksctl's stack is no less the cluster's because kubetag may tag its subnets as shared.
             declared = bool(entry and entry.shared) and claimed is by_tag
             if declared or uses.keys() - {name}:

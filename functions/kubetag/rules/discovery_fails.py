@@ -11,7 +11,7 @@ it also stops the sync of a live load balancer.
 from collections.abc import Iterator
 
 from kubetag.controllers.discovery import model_of, question_for, questions, rediscovers
-from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Placement, Verdict
+from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Placement, SubnetVerdict
 from kubetag.estate.model import BALANCERS, ORDINARY_ZONE, TRACES, Cluster, Evidence, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity
@@ -99,14 +99,14 @@ def _causes(context: Context, placement: Placement, meant: list[Subnet]) -> Iter
         return
     tag = f"Add {cluster_key(question.name_in_tags)}=shared there."
     matters = {
-        Verdict.OTHER_CLUSTER: ("only other clusters' tags", tag),
-        Verdict.NO_CLUSTER_TAG: ("no tag of this cluster, which its controller's version requires", tag),
-        Verdict.FEW_ADDRESSES: (
+        SubnetVerdict.OTHER_CLUSTER: ("only other clusters' tags", tag),
+        SubnetVerdict.NO_CLUSTER_TAG: ("no tag of this cluster, which its controller's version requires", tag),
+        SubnetVerdict.FEW_ADDRESSES: (
             f"fewer than {MIN_FREE_ADDRESSES} free addresses",
             "Free some addresses, or add a subnet.",
         ),
-        Verdict.NO_IPV6: ("no IPv6 block", "Add an IPv6 block."),
-        Verdict.EDGE_ZONE: ("a Local Zone or Wavelength location", "Add a subnet in an ordinary zone."),
+        SubnetVerdict.NO_IPV6: ("no IPv6 block", "Add an IPv6 block."),
+        SubnetVerdict.EDGE_ZONE: ("a Local Zone or Wavelength location", "Add a subnet in an ordinary zone."),
     }
     served = {subnet.zone for subnet in placement.winners}
     missed = {

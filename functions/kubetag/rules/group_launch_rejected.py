@@ -21,7 +21,7 @@ _FIT_FOR_METADATA = re.compile(r"[0-9a-zA-Z\-_+=,.@:]+")
 
 
 def check(context: Context) -> Iterator[Finding]:
-    by_default = context.vpc.around.metadata_tags
+    by_default = context.vpc.read.metadata_tags
     names = {cluster.name for cluster in context.clusters}
     for group in context.vpc.scaling_groups:
         cluster = min(member_of(group.tags) & names, default=None)

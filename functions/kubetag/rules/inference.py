@@ -57,15 +57,15 @@ def _gaps(context: Context, scheme: Scheme) -> Iterator[Gap]:
     if not candidates:
         return
     in_use = _under_balancers(context, scheme)
-    homes = {each for cluster in context.clusters for each in cluster.homes}
-    node_zones = {subnet.zone for subnet in routed if subnet.id in homes}
+    launch_subnets = {each for cluster in context.clusters for each in cluster.launch_subnets}
+    node_zones = {subnet.zone for subnet in routed if subnet.id in launch_subnets}
     # Load balancers, or at least their roles, are in a tier apart from the nodes.
     live_tier, role_tier = (
-        any(each.zone in node_zones and each.id not in homes for each in tier) for tier in (in_use, with_role)
+        any(each.zone in node_zones and each.id not in launch_subnets for each in tier) for tier in (in_use, with_role)
     )
     for zone, several in sorted(candidates.items()):
         options = [subnet for subnet in several if not is_for_pods(subnet)] or several
-        with_nodes = [subnet for subnet in options if subnet.id in homes]
+        with_nodes = [subnet for subnet in options if subnet.id in launch_subnets]
         if used := [subnet for subnet in in_use if subnet.zone == zone]:
             rivals = [] if any(subnet in options for subnet in used) else options
             yield Gap(scheme, zone, used + rivals, Basis.BALANCERS, conflict=len(used + rivals) > 1)

@@ -52,7 +52,7 @@ def check(context: Context) -> Iterator[Finding]:
             other_side = subnets if their_groups else groups
             # A wrong value on either side is the cause, and has its own finding.
             explained = other_side and any(map(strays.get, [value, *other_side]))
-            if not explained and Source.SECURITY_GROUPS not in vpc.around.absent:
+            if not explained and Source.SECURITY_GROUPS not in vpc.read.absent:
                 yield from _one_sided(context, value, ours, their_groups, bool(other_side))
             yield from _in_some_zones(context, value, ours)
         yield from _on_rival_groups(context, value, their_groups)
@@ -138,7 +138,7 @@ def _readers(context: Context, value: str) -> list[Cluster]:
 
 def _stray(context: Context, value: str, subnets: list[Subnet], groups: list[Part]) -> Finding | None:
     """For a value that names no cluster here, and that no node class is seen to select."""
-    elsewhere = value in context.vpc.around.eks_names
+    elsewhere = value in context.vpc.read.eks_names
     if value in context.names or not (subnets or groups) or not (elsewhere or context.clusters):
         return None
     selectors = [selector for cluster in context.clusters for selector in cluster.settings.selectors]
@@ -174,8 +174,8 @@ def _costs_a_zone(context: Context, subnets: list[Subnet]) -> bool:
     """Whether these hold a cluster's nodes, in a zone that lacks the value which its other zones have."""
     for cluster in context.clusters:
         zones = {each.zone for each in context.vpc.subnets if each.tags.get(KEY) == cluster.name}
-        homes = cluster.homes
-        if zones and any(each.id in homes and each.zone not in zones for each in subnets):
+        launch_subnets = cluster.launch_subnets
+        if zones and any(each.id in launch_subnets and each.zone not in zones for each in subnets):
             return True
     return False
 
@@ -186,16 +186,16 @@ def _in_some_zones(context: Context, value: str, subnets: list[Subnet]) -> Itera
     if not private or context.memory.unsettled:
         return
     zones = {each.zone for each in subnets}
-    homes = {subnet for each in clusters for subnet in each.homes}
+    launch_subnets = {subnet for each in clusters for subnet in each.launch_subnets}
     left_out = [
         each
         for each in context.vpc.subnets
         if each.zone not in zones and each.locale == ORDINARY_ZONE and context.plain.get(each.id) is Scheme.INTERNAL
-        if KEY not in each.tags and (each.id in homes or _is_like(each, private[0]))
+        if KEY not in each.tags and (each.id in launch_subnets or _is_like(each, private[0]))
     ]
     if not left_out:
         return
-    with_nodes = [each for each in left_out if each.id in homes]
+    with_nodes = [each for each in left_out if each.id in launch_subnets]
     ids, missed = tuple(each.id for each in left_out), sorted({each.zone for each in left_out})
     yield Finding(
         NAME,

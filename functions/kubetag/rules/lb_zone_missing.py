@@ -24,8 +24,8 @@ NAME = "lb-zone-missing"
 def check(context: Context) -> Iterator[Finding]:
     ordinary = {subnet.id for subnet in context.vpc.subnets if subnet.locale == ORDINARY_ZONE}
     for cluster in context.clusters:
-        homes = {node.subnet for node in cluster.nodes if node.subnet and not node.control_plane} & ordinary
-        node_zones = context.zones(homes)
+        node_subnets = {node.subnet for node in cluster.nodes if node.subnet and not node.control_plane} & ordinary
+        node_zones = context.zones(node_subnets)
         short: dict[tuple[str, bool], list[LoadBalancer]] = {}
         for balancer in context.workload_balancers(cluster):
             # One at the edge cannot be in ordinary zones too.
@@ -33,11 +33,11 @@ def check(context: Context) -> Iterator[Finding]:
             if in_ordinary_zones and node_zones - context.zones(balancer.subnets):
                 short.setdefault((balancer.scheme, cluster.pins(balancer)), []).append(balancer)
         for balancers in short.values():
-            yield from (_finding(context, cluster, each, homes) for each in context.apart(NAME, balancers))
+            yield from (_finding(context, cluster, each, node_subnets) for each in context.apart(NAME, balancers))
 
 
-def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], homes: set[str]) -> Finding:
-    pinned, node_zones = cluster.pins(balancers[0]), context.zones(homes)
+def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], node_subnets: set[str]) -> Finding:
+    pinned, node_zones = cluster.pins(balancers[0]), context.zones(node_subnets)
     zones = {zone for balancer in balancers for zone in node_zones - context.zones(balancer.subnets)}
     scheme, ids = balancers[0].scheme, tuple(balancer.id for balancer in balancers)
     meant = [
@@ -49,7 +49,9 @@ def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], 
     question = None if pinned else question_for(balancers[0], cluster)
     unserved = zones - {subnet.zone for subnet in context.placement(question).winners} if question else set()
     unusable = [subnet for subnet in meant if subnet.zone in unserved]
-    related = sorted({*(each for each in homes if context.subnets[each].zone in zones), *(s.id for s in unusable)})
+    related = sorted(
+        {*(each for each in node_subnets if context.subnets[each].zone in zones), *(s.id for s in unusable)}
+    )
     first = f"First give {listing(sorted(unserved))} a subnet that discovery can use"
     causes = (role_missing.NAME, role_value.NAME, cluster_tag_missing.NAME)
     return Finding(

@@ -23,12 +23,12 @@ _CONTROLLER_ONLY = {"ec2:DescribeRouteTables", "ec2:DescribeSecurityGroups", _LI
 
 
 def check(context: Context) -> Iterator[Finding]:
-    around = context.vpc.around
+    read = context.vpc.read
     for cluster in context.clusters:
-        if cluster.name in around.controller_roles:
+        if cluster.name in read.controller_roles:
             continue
         unused = DISTRIBUTIONS[cluster.kind].unused_actions
-        for permission in filter(None, map(around.permissions.get, control_plane_profiles(cluster))):
+        for permission in filter(None, map(read.permissions.get, control_plane_profiles(cluster))):
             denied = [action for action in permission.denied if not action.startswith(unused)]
             blocked = [action for action in permission.by_organization if not action.startswith(unused)]
             if denied:

@@ -24,7 +24,7 @@ NAME = "network-tag-missing"
 
 def check(context: Context) -> Iterator[Finding]:
     vpc = context.vpc
-    if vpc.owner != vpc.around.account:
+    if vpc.owner != vpc.read.account:
         return  # The network is shared through RAM, and no teardown in this account can delete it.
     for cluster in context.clusters:
         if not (cluster.settings.shared or (cluster.live and DISTRIBUTIONS[cluster.kind].deletes_by_tag)):

@@ -46,7 +46,7 @@ class _Signs:
     def __init__(self, context: Context) -> None:
         vpc = context.vpc
         self._names = {cluster.name for cluster in context.clusters}
-        self._known = context.names | context.leaving | vpc.around.eks_names
+        self._known = context.names | context.leaving | vpc.read.eks_names
         self._profiles = {each.name: {node.profile for node in each.nodes} - {None} for each in context.clusters}
         self._of_group = {group.id: t.named_clusters(group.tags) for group in vpc.security_groups}
         self.groups = {group.name: group for group in vpc.scaling_groups}

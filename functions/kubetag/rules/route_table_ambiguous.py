@@ -16,7 +16,7 @@ NAME = "route-table-ambiguous"
 
 def check(context: Context) -> Iterator[Finding]:
     for cluster in context.clusters:
-        tables = context.vpc.around.cluster_tables.get(cluster.name, ())
+        tables = context.vpc.read.cluster_tables.get(cluster.name, ())
         if not cluster.settings.cloud_routes or len(tables) == 1:
             continue
         error = "found multiple matching AWS route tables" if tables else "unable to find route table for AWS cluster"

@@ -19,7 +19,7 @@ NAME = "sdk-too-old"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    vpc, lacks = context.vpc, context.vpc.around.sdk_lacks
+    vpc, lacks = context.vpc, context.vpc.read.sdk_lacks
     if not (lacks and context.clusters):
         return
     public = [subnet for subnet in vpc.subnets if subnet.public]

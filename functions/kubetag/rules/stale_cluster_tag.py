@@ -82,7 +82,7 @@ def check(context: Context) -> Iterator[Finding]:
 
 
 def _is_listed(context: Context, name: str) -> bool:
-    return context.policy.declares(name, context.vpc.around.account, context.vpc.around.region)
+    return context.policy.declares(name, context.vpc.read.account, context.vpc.read.region)
 
 
 def _has_waited(context: Context, name: str, since: float) -> bool:

@@ -52,7 +52,7 @@ class Message(NamedTuple):
     receives: int = 0
 
 
-class Stack:
+class SandboxStack:
     def __init__(self) -> None:
         self.aws = Aws(boto3.Session(), ACCOUNT, REGION)
         self.now = float(int(clock.now()))
@@ -164,9 +164,9 @@ def start_trail(aws: Aws) -> None:
 
 
 @contextmanager
-def deployed(policy: Policy, trail: bool = True) -> Iterator[Stack]:
+def deployed(policy: Policy, trail: bool = True) -> Iterator[SandboxStack]:
     """Use it inside `sandbox()`."""
-    stack = Stack()
+    stack = SandboxStack()
     if trail:
         start_trail(stack.aws)
     queues = stack.queues["events"], stack.queues["work"]

@@ -10,7 +10,7 @@ from kubetag.sandbox.calls import EKS, TERRAFORM
 from kubetag.sandbox.cloud import sandbox
 from kubetag.sandbox.network import Network
 from kubetag.sandbox.shop import build_shop
-from kubetag.sandbox.stack import Stack, deployed
+from kubetag.sandbox.stack import SandboxStack, deployed
 from kubetag.state.record import Json
 
 POLICY = """\
@@ -49,7 +49,7 @@ def scenes() -> Iterator[Scene]:
         yield from _questions()
 
 
-def _new_subnet(shop: Network, stack: Stack) -> tuple[str, str]:
+def _new_subnet(shop: Network, stack: SandboxStack) -> tuple[str, str]:
     subnet = shop.subnet("shop-private-c", "c", None, id="subnet-0c220002")
     stack.hear(TERRAFORM.create_subnet(shop.vpc, subnet))
     stack.run(10)
@@ -61,14 +61,14 @@ def _new_subnet(shop: Network, stack: Stack) -> tuple[str, str]:
     )
 
 
-def _new_balancer(shop: Network, stack: Stack) -> tuple[str, str]:
+def _new_balancer(shop: Network, stack: SandboxStack) -> tuple[str, str]:
     subnets = [shop.subnets[f"shop-private-{zone}"] for zone in "abc"]
     tags = {t.cluster_key("blue"): t.OWNED, t.SERVICE_NAME: "shop/checkout"}
     stack.hear(EKS.create_balancer(shop.vpc, shop.balancer("checkout", "network", subnets, tags, "internal")))
     return "A load balancer gets its labels", "The cluster makes an NLB for the Service shop/checkout."
 
 
-def _dangerous_write(shop: Network, stack: Stack) -> tuple[str, str]:
+def _dangerous_write(shop: Network, stack: SandboxStack) -> tuple[str, str]:
     subnet = shop.subnet("shop-edge-a", "a", "public", {"Tier": "edge"}, "subnet-0a000003")
     stack.hear(TERRAFORM.create_subnet(shop.vpc, subnet))
     return (
@@ -78,7 +78,7 @@ def _dangerous_write(shop: Network, stack: Stack) -> tuple[str, str]:
     )
 
 
-def _drift(shop: Network, stack: Stack) -> tuple[str, str]:
+def _drift(shop: Network, stack: SandboxStack) -> tuple[str, str]:
     shop.untag(shop.subnets["shop-private-b"], t.INTERNAL_ELB)
     stack.sweep()
     return (
@@ -87,7 +87,7 @@ def _drift(shop: Network, stack: Stack) -> tuple[str, str]:
     )
 
 
-def _approval(stack: Stack) -> Scene:
+def _approval(stack: SandboxStack) -> Scene:
     office = Network("back-office", ids={"vpc": "vpc-0ff1ce00"})
     for zone in "ab":
         office.subnet(f"egress-{zone}", zone, "public", id=f"subnet-0{zone}550005")

@@ -14,7 +14,7 @@ from kubetag.aws.messaging import publish, read_subscriptions
 from kubetag.estate.model import Source
 from kubetag.findings import Severity
 from kubetag.gate.admit import NEEDS
-from kubetag.planner import OWN_FINDINGS, Why
+from kubetag.planner import OWN_FINDINGS, WhyWithheld
 from kubetag.reconcile import Outcome, Reconciler
 from kubetag.rules.base import Context
 from kubetag.rules.book import action, coverage
@@ -33,7 +33,7 @@ def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> flo
     """Updates the open findings. Returns when the VPC should be looked at again, if before the next sweep."""
     policy, vpc, now = reconciler.policy, outcome.plan.vpc, clock.now()
     context = Context(vpc, policy, now, reconciler.memory(record))
-    ran = {rule.name: rule for rule in coverage(vpc.around, policy).run}
+    ran = {rule.name: rule for rule in coverage(vpc.read, policy).run}
     unsettled = context.memory.unsettled if context.clusters or policy.subnets else frozenset()
 
     def wait(finding: Reported) -> float | None:
@@ -43,7 +43,7 @@ def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> flo
         if outcome.lagging:
             return None
         if finding.rule in OWN_FINDINGS:
-            return None if NEEDS & vpc.around.failed.keys() or unsettled or outcome.waiting else 0
+            return None if NEEDS & vpc.read.failed.keys() or unsettled or outcome.waiting else 0
         if rule is None:
             return None
         if finding.cluster in context.leaving or (context.leaving and not context.clusters):
@@ -51,7 +51,7 @@ def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> flo
         # While a subnet settles, the rules say nothing of its zone, and that is no sign of health.
         return NODE_REPLACEMENT if rule.follows_nodes else policy.alerts.settle if unsettled else 0
 
-    if not (vpc.around.failed or outcome.lagging):
+    if not (vpc.read.failed or outcome.lagging):
         wanted = {change.slot for finding in outcome.findings for change in finding.changes}
         record.setbacks = {slot: setback for slot, setback in record.setbacks.items() if slot in wanted}
     ledger.update(record, outcome.findings, wait, now, _about_to_be_fixed(reconciler, record, outcome))
@@ -76,14 +76,14 @@ def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> flo
 
 def passing_errors(outcome: Outcome) -> list[str]:
     """Failed reads that may work if tried again."""
-    return sorted({str(error) for error in outcome.plan.vpc.around.failed.values() if not error.lasting})
+    return sorted({str(error) for error in outcome.plan.vpc.read.failed.values() if not error.lasting})
 
 
 def _about_to_be_fixed(reconciler: Reconciler, record: Record, outcome: Outcome) -> set[str]:
     """The keys of the findings whose own fix is about to be written, and of what merely follows from those."""
     soon = {change.slot for change in (*outcome.next_up, *outcome.waiting)} | quick_retries(record).keys()
     needs = NEEDS | {Source.SECURITY_GROUPS}
-    unread = [why for source, why in outcome.plan.vpc.around.failed.items() if source in needs]
+    unread = [why for source, why in outcome.plan.vpc.read.failed.items() if source in needs]
     if reconciler.policy.enforcing and unread and not any(why.lasting for why in unread):
         soon |= {change.slot for finding in outcome.findings for change in finding.changes}
     own = {finding.key for finding in outcome.findings if any(change.slot in soon for change in finding.changes)}
@@ -137,14 +137,14 @@ def _report(outcome: Outcome) -> None:
     vpc = outcome.plan.vpc
     logger.info(
         "reconciled",
-        account=vpc.around.account,
-        region=vpc.around.region,
+        account=vpc.read.account,
+        region=vpc.read.region,
         vpc=vpc.id,
         findings=len(outcome.findings),
         written=[change.to_json() for change in outcome.written],
-        errors=sorted(map(str, {*vpc.around.failed.values(), *outcome.failed.values()})),
+        errors=sorted(map(str, {*vpc.read.failed.values(), *outcome.failed.values()})),
     )
-    refused = outcome.plan.refusals.keys() - outcome.plan.withheld(Why.APPROVAL)
+    refused = outcome.plan.refusals.keys() - outcome.plan.withheld(WhyWithheld.APPROVAL)
     counts: dict[str, Sized] = {
         "TagsWritten": outcome.written,
         "WritesRefused": refused,

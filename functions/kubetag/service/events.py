@@ -150,13 +150,13 @@ class _Batch:
 
     def _place(self, reconciler: Reconciler, looks: Looks) -> list[tuple[tuple[str, Look], set[str]]]:
         try:
-            homes = locate(reconciler.aws, [look.hints[0] for _, look in looks])
+            located = locate(reconciler.aws, [look.hints[0] for _, look in looks])
         except AWS_ERRORS as error:
             if not error_of(error).denied:
                 raise
             logger.warning("a look-up was denied; the sweep reports it", reason=str(error_of(error)))
-            homes = [None] * len(looks)
-        placed = list(zip(looks, homes, strict=True))
+            located = [None] * len(looks)
+        placed = list(zip(looks, located, strict=True))
         found = [(each, vpcs) for each, vpcs in placed if vpcs is not None]
         return found + self._from_records([each for each, vpcs in placed if vpcs is None])
 

@@ -88,7 +88,7 @@ class Sweep:
     def _sweep(self, reconciler: Reconciler) -> None:
         job, read_at = self._job, clock.now()
         region = self._read(reconciler)
-        failed = region.around.failed if region else None
+        failed = region.read.failed if region else None
         with suppress(Damaged):
             aws = None if job.vpcs else reconciler.aws
             first, reconciler.complete_since = note_region(self._runtime, self._place, failed, aws)
@@ -96,7 +96,7 @@ class Sweep:
         if region is None:
             self._split(reconciler)
             return
-        self._errors += [str(error) for error in region.around.failed.values() if not error.lasting]
+        self._errors += [str(error) for error in region.read.failed.values() if not error.lasting]
         records = self._runtime.table.records(job.account, job.region)
         vpcs = sorted(region.vpcs, key=_weight)
         for n, vpc in enumerate(vpcs):
@@ -104,9 +104,9 @@ class Sweep:
                 self._hand_on_vpcs([each.id for each in vpcs[n:]], 0)
                 break
             self._visit(reconciler, VpcRead(vpc, read_at), self._place._replace(vpc=vpc.id) in records)
-        if Source.VPCS not in region.around.failed:
+        if Source.VPCS not in region.read.failed:
             self._close_deleted(records, region.vpcs, read_at)
-        if reconciler.policy.observed and not region.around.failed:
+        if reconciler.policy.observed and not region.read.failed:
             self._forget_deleted_clusters(region, read_at)
         self._announce()
         for _, group in groupby(sorted(self._wake, key=self._wake.__getitem__), self._minutes_to_wait):

@@ -20,7 +20,7 @@ TIMEOUT = 8
 _UNSTATED_WAIT = 30
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: int
     reason: str
     """Slack's error code, if that is what the body was."""
@@ -46,7 +46,7 @@ class Webhook:
                 return cls(secure, host, parts.port, urlunsplit(("", "", parts.path or "/", parts.query, "")))
         raise BadInput("the Slack secret must hold one https URL, by itself or as the only value of a JSON object")
 
-    def post(self, message: Json) -> Answer:
+    def post(self, message: Json) -> Response:
         connect = HTTPSConnection if self.secure else HTTPConnection
         headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": "kubetag"}
         try:
@@ -59,7 +59,7 @@ class Webhook:
         else:
             reason = body if re.fullmatch(r"[a-z_]{1,60}", body) and body not in self.path else ""
             wait = re.fullmatch(r"([0-9]{1,9})(\.[0-9]*)?", response.getheader("Retry-After", "").strip())
-            return Answer(response.status, reason, int(wait[1]) + bool(wait[2]) if wait else _UNSTATED_WAIT)
+            return Response(response.status, reason, int(wait[1]) + bool(wait[2]) if wait else _UNSTATED_WAIT)
         raise KubetagError(f"Slack could not be reached ({failure})")
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from kubetag.estate.model import Exit, RouteTable, Vpc
 from kubetag.findings import Change
-from kubetag.hints import Aspect, Effect, Hint
+from kubetag.hints import Aspect, ExpectedState, Hint
 from kubetag.state.record import Expected, Record
 from kubetag.tags import counted
 
@@ -24,7 +24,7 @@ def expect_event(record: Record, hint: Hint, now: float) -> None:
         _expect(record, (Expected(effect, at, at + LONGEST_LAG) for effect in effects_of(hint)), now)
 
 
-def effects_of(hint: Hint) -> Iterator[Effect]:
+def effects_of(hint: Hint) -> Iterator[ExpectedState]:
     for effect in hint.effects:
         for resource in [effect.resource] if effect.resource else hint.resources:
             yield effect._replace(resource=resource)
@@ -32,7 +32,7 @@ def effects_of(hint: Hint) -> Iterator[Effect]:
 
 def expect_writes(record: Record, changes: Iterable[Change], now: float, seconds: float) -> None:
     """With no seconds, they are expected no more."""
-    effects = (Effect(change.resource, Aspect.TAG, change.new, change.key) for change in changes)
+    effects = (ExpectedState(change.resource, Aspect.TAG, change.new, change.key) for change in changes)
     _expect(record, (Expected(effect, int(now), now + seconds, ours=True) for effect in effects), now)
 
 
@@ -55,7 +55,7 @@ def _expect(record: Record, more: Iterable[Expected], now: float) -> None:
         record.flooded_until = max(each.until for each in live)
 
 
-def _same_thing(one: Effect, other: Effect) -> bool:
+def _same_thing(one: ExpectedState, other: ExpectedState) -> bool:
     if {one.aspect, other.aspect} == {Aspect.TAG, Aspect.ANY_TAG}:
         return True
     return (one.aspect, one.name) == (other.aspect, other.name)
@@ -91,7 +91,7 @@ class _View:
         self._table_of = {subnet.id: subnet.table.id for subnet in vpc.subnets if subnet.table}
         self._clusters = {cluster.name for cluster in vpc.clusters if cluster.live and not cluster.deleting}
 
-    def shows(self, effect: Effect) -> bool:
+    def shows(self, effect: ExpectedState) -> bool:
         resource, wanted = effect.resource, effect.value is not None
         if effect.aspect is Aspect.EXISTS:
             return (resource in self._tags or resource in self._associations) == wanted

@@ -21,12 +21,12 @@ def as_remembered(vpc: Vpc, record: Record, policy: Policy) -> Vpc:
         cluster.name
         for cluster in vpc.clusters
         if not cluster.live and cluster.name in record.clusters
-        if not policy.declares(cluster.name, vpc.around.account, vpc.around.region, deleted=True)
+        if not policy.declares(cluster.name, vpc.read.account, vpc.read.region, deleted=True)
     }
-    if deleted and not TRACES & vpc.around.unread:
+    if deleted and not TRACES & vpc.read.unread:
         vpc = vpc._replace(clusters=tuple(each for each in vpc.clusters if each.name not in deleted))
-    if unseen := [each for each in record.autoscalers if each not in vpc.around.autoscalers]:
-        vpc = vpc._replace(around=vpc.around._replace(autoscalers=(*vpc.around.autoscalers, *unseen)))
+    if unseen := [each for each in record.autoscalers if each not in vpc.read.autoscalers]:
+        vpc = vpc._replace(read=vpc.read._replace(autoscalers=(*vpc.read.autoscalers, *unseen)))
     return with_user_agents(vpc, seen) if seen else vpc
 
 

@@ -79,7 +79,7 @@ def is_outdated(record: Record, read_at: float) -> bool:
 
 def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float) -> Observation:
     """The read began at `read_at`. What could not be read changes nothing."""
-    failed = vpc.around.failed.keys()
+    failed = vpc.read.failed.keys()
     record.label, record.read_at = vpc.label, read_at
     record.controllers = {name: seen for name, seen in record.controllers.items() if now - seen.at < _FORGET_CONTROLLER}
     if failed & (NETWORK | TRACES):
@@ -108,12 +108,10 @@ def observe(record: Record, vpc: Vpc, policy: Policy, read_at: float, now: float
 
 def _observe_autoscalers(record: Record, vpc: Vpc) -> None:
     """Those here while their cluster lives; and while a first role may hang on them, a few elsewhere."""
-    around, names = vpc.around, {cluster.name for cluster in vpc.clusters}
-    known = dict.fromkeys([*record.autoscalers, *around.autoscalers])
+    read, names = vpc.read, {cluster.name for cluster in vpc.clusters}
+    known = dict.fromkeys([*record.autoscalers, *read.autoscalers])
     here = [each for each in known if each.vpc == vpc.id and each.cluster in names]
-    others = (
-        each for each in known if each.vpc != vpc.id and (each.cluster in around.traces or not around.whole_region)
-    )
+    others = (each for each in known if each.vpc != vpc.id and (each.cluster in read.traces or not read.whole_region))
     record.autoscalers = [*here, *islice(others, _MOST_NEIGHBOURS if first_roles(vpc) else 0)]
 
 
@@ -129,7 +127,7 @@ def _observe_clusters(record: Record, vpc: Vpc, policy: Policy, now: float) -> N
     record.clusters = {
         name: SeenCluster(eks, at)
         for name, (eks, at) in gone.items()
-        if now - at < _FORGET_CLUSTER or policy.declares(name, vpc.around.account, vpc.around.region)
+        if now - at < _FORGET_CLUSTER or policy.declares(name, vpc.read.account, vpc.read.region)
     }
     record.clusters |= live
 
@@ -138,6 +136,6 @@ def _observe_untraced(record: Record, vpc: Vpc, policy: Policy, now: float) -> N
     """An event's read can show that a cluster exists, but only a whole region's that there is no sign of it."""
     names = untraced(Context(vpc, policy, now, recall(record, policy, now)))
     known = {name: since for name, since in record.untraced.items() if name in names}
-    record.untraced = dict.fromkeys(names, now) | known if vpc.around.whole_region else known
+    record.untraced = dict.fromkeys(names, now) | known if vpc.read.whole_region else known
     # Once a deleted cluster's tags are gone, any that come later are not its leftovers.
     _restart_stale_wait(record, (cluster_key(name) for name in record.clusters.keys() - names.keys()))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from kubetag.estate.model import Autoscaler
 from kubetag.findings import Change, Finding, Severity
-from kubetag.hints import Actor, Effect
+from kubetag.hints import Actor, ExpectedState
 from kubetag.rules.memory import Hold
 
 WHOLE = "-"
@@ -111,7 +111,7 @@ class Written:
 class Expected(NamedTuple):
     """An effect that reads must show before anything is written from them."""
 
-    effect: Effect
+    effect: ExpectedState
     at: float
     until: float
     ours: bool = False

@@ -9,7 +9,7 @@ from kubetag.findings import Change, applied
 from kubetag.gate.harm import harms_between
 from kubetag.gate.order import Call, by_tags, ordered
 from kubetag.gate.protected import protection
-from kubetag.gate.refusal import Kind
+from kubetag.gate.refusal import HarmKind
 from kubetag.policy.model import Policy
 from kubetag.state.journal import Entry
 
@@ -88,7 +88,7 @@ def _ordered(vpc: Vpc, changes: list[Change], policy: Policy) -> list[Call]:
         return calls
     accepted = set(harms_between(vpc, applied(vpc, changes), policy))
 
-    def order(tolerated: Kind | None) -> list[Call] | None:
+    def order(tolerated: HarmKind | None) -> list[Call] | None:
         def step(state: Vpc, call: Call) -> Vpc | None:
             after = applied(state, call)
             found = harms_between(vpc, after, policy)
@@ -96,4 +96,4 @@ def _ordered(vpc: Vpc, changes: list[Change], policy: Policy) -> list[Call]:
 
         return ordered(changes, vpc, step)
 
-    return order(None) or order(Kind.LOSES_ZONE) or calls
+    return order(None) or order(HarmKind.LOSES_ZONE) or calls

@@ -91,7 +91,7 @@ def find_fights(
     holds = []
     for slot, mark in list(record.written.items()):
         resource, key = slot.split(" ", 1)
-        if slot in in_doubt or (resource not in tags and vpc.around.failed.keys() & NETWORK_PARTS):
+        if slot in in_doubt or (resource not in tags and vpc.read.failed.keys() & NETWORK_PARTS):
             continue
         if resource not in tags or (key in leaving and key not in tags[resource] and mark.value is not None):
             del record.written[slot]
@@ -104,6 +104,6 @@ def find_fights(
             # A stale tag is removed again only after the long wait, so the week begins then.
             mark.stands, mark.strike = False, now + WEEK + (policy.stale_tags.wait if mark.value is None else 0)
         else:
-            holds.append(Hold(vpc.around.account, vpc.around.region, resource, key, FIGHT, mark.actor or _UNSEEN, now))
+            holds.append(Hold(vpc.read.account, vpc.read.region, resource, key, FIGHT, mark.actor or _UNSEEN, now))
             del record.written[slot]
     return holds

@@ -1,0 +1,38 @@
+"""A survey in the form in which it is saved."""
+
+from typing import Any, NamedTuple
+
+from kubetag.estate.model import DELETABLE, Source
+from kubetag.estate.parse import failures
+from kubetag.report.model import CLEAN, INCOMPLETE, unread
+from kubetag.survey.scope import Survey
+from kubetag.teardown.command import with_deletable
+
+_OPTIONAL = DELETABLE | {Source.ROLES, Source.ACTIVITIES, Source.METADATA_DEFAULTS}
+"""A snapshot is of use without these, and the first release needed no permission for them."""
+
+
+class Snapshots(NamedTuple):
+    regions: list[dict[str, Any]]
+    errors: list[str]
+    notes: list[str]
+
+    @property
+    def status(self) -> int:
+        return INCOMPLETE if self.errors else CLEAN
+
+    def to_json(self) -> dict[str, Any] | list[dict[str, Any]]:
+        return self.regions[0] if len(self.regions) == 1 else self.regions
+
+
+def snapshot(survey: Survey) -> Snapshots:
+    """Each failed read is recorded in it, so that whatever needs that read later says so."""
+    result = Snapshots([], list(survey.errors), list(survey.notes))
+    for region, saved in with_deletable(survey).readings:
+        result.regions.append(saved)
+        for source, why in failures(saved).items():
+            if source in _OPTIONAL:
+                result.notes.append(f"{unread(region.read, source)}, and is recorded as unknown: {why}")
+            else:
+                result.errors.append(f"{unread(region.read, source)}: {why}")
+    return result

@@ -1,1 +1,0 @@
-"""Reads CloudFormation templates and CDK cloud assemblies as a proposal."""

@@ -1,0 +1,1 @@
+"""`export`: the fixes as code."""

@@ -1,1 +1,0 @@
-"""The answers of `explain` and `teardown`, as data. Pure, and never bundled."""

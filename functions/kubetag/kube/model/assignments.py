@@ -1,0 +1,32 @@
+"""The claim on any Service, Ingress or Gateway."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.assignment import Assignment
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.gateways import gateway_assignment
+from kubetag.kube.model.ingresses import Ingresses
+from kubetag.kube.model.objects import NotListed, Object
+from kubetag.kube.model.services import service_assignment
+
+
+class Assignments:
+    def __init__(self, view: ClusterView) -> None:
+        self._view, self._ingresses = view, Ingresses(view)
+
+    def on(self, subject: Object) -> Assignment:
+        """Raises `NotListed` where it depends on a kind that was denied."""
+        if subject.deleting:
+            return Assignment(None, "it is being deleted")
+        if subject.kind is k.INGRESS:
+            return self._ingresses.assignment(subject)
+        return (service_assignment if subject.kind is k.SERVICE else gateway_assignment)(self._view, subject)
+
+    def __iter__(self) -> Iterator[tuple[Object, Assignment]]:
+        """Those that are known."""
+        for kind in k.BALANCED:
+            for subject in self._view.objects.seen(kind):
+                with suppress(NotListed):
+                    yield subject, self.on(subject)

@@ -1,0 +1,146 @@
+"""Which Gateways the LBC takes, and what their LoadBalancerConfigurations ask for."""
+
+from typing import Any
+
+from kubetag.estate.model import Controller, Scheme
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.assignment import (
+    DUALSTACK,
+    IPV4,
+    WITHOUT_PUBLIC_IPV4,
+    Addresses,
+    Assignment,
+    Error,
+    Failed,
+    default_scheme,
+    given,
+    is_dualstack,
+    scheme_of,
+    unclaimed,
+    unwatched,
+)
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.edits import Setting, advice, field, flag
+from kubetag.kube.model.exposure import Exposure, by_default, guarded_assignment, live_scheme
+from kubetag.kube.model.install import Lbc
+from kubetag.kube.model.objects import NotListed, Object
+from kubetag.policy.in_cluster import Term
+
+_KINDS = {"gateway.k8s.aws/alb": "alb", "gateway.k8s.aws/nlb": "nlb"}
+_ADDRESS_FIELDS = ("eipAllocation", "privateIPv4Allocation", "ipv6Allocation")
+
+
+def gateway_assignment(view: ClusterView, gateway: Object) -> Assignment:
+    name = gateway.get("spec", "gatewayClassName") or ""
+    gateway_class = view.objects.find(k.GATEWAY_CLASS, name)
+    if gateway_class is None and view.assumed:
+        return Assignment(
+            None, f"its class, {name}, is not among the manifests; pass --context or --objects to judge it"
+        )
+    if gateway_class is None:
+        return unclaimed(f"Its class, {name}, does not exist.", advice("Create the GatewayClass, or name another."))
+    kind = _KINDS.get(gateway_class.get("spec", "controllerName"))
+    if kind is None:
+        return Assignment(None, f"its class, {name}, is another controller's")
+    assignment = _assignment(view, gateway, kind)
+    if assignment.taker:
+        return guarded_assignment(assignment, _exposure(view, assignment.taker, kind, gateway, gateway_class))
+    if assignment.controller:
+        assignment.stack = gateway.path
+        try:
+            _ask(view, assignment, assignment.controller, kind, *_configurations(view, gateway, gateway_class))
+        except Failed as failure:
+            assignment.failure = failure
+    return assignment
+
+
+def _assignment(view: ClusterView, gateway: Object, kind: str) -> Assignment:
+    gate = f"{kind.upper()}GatewayAPI"
+    able = [lbc for lbc in view.installs if lbc.controller.since(2, 13)]
+    if not able:
+        reason = "Its class needs the AWS Load Balancer Controller, 2.13 or later."
+        return unclaimed(reason, advice("Install or upgrade the controller."))
+    watching = [lbc for lbc in able if lbc.watches(gateway.namespace)]
+    if not watching:
+        return unwatched(able[0])
+    for lbc in watching:
+        if lbc.gate(gate, lbc.controller.since(3, 2)):
+            return Assignment(lbc.controller, f"its class is {gateway.get('spec', 'gatewayClassName')}", lbc)
+    fix = flag(watching[0], f"--feature-gates={gate}=true")
+    return unclaimed(f"The controller's feature gate {gate} is off.", fix, taker=watching[0])
+
+
+def _exposure(view: ClusterView, lbc: Lbc, kind: str, gateway: Object, gateway_class: Object) -> Exposure | None:
+    try:
+        shared, own = _configurations(view, gateway, gateway_class)
+    except (Failed, NotListed):
+        shared, own = [], []
+    if any(each.get("spec", "scheme") for each in shared + own):
+        return None
+    if live_scheme(view, lbc, f"gateway.k8s.aws.{kind}/stack", gateway.path) is Scheme.INTERNET_FACING:
+        return None
+    instead = f"set the scheme internal in a {k.CONFIGURATION.name} that its spec.infrastructure.parametersRef names"
+    return by_default(lbc, [field(each, "scheme") for each in own], instead)
+
+
+def _configurations(view: ClusterView, gateway: Object, gateway_class: Object) -> tuple[list[Object], list[Object]]:
+    """The class's and the Gateway's own: one of each at most."""
+
+    def find(holder: Object, reference: Any, namespace: str) -> list[Object]:
+        if not reference or reference.get("kind") != k.CONFIGURATION.name:
+            return []
+        name = reference.get("name", "")
+        if found := view.objects.find(k.CONFIGURATION, name, namespace):
+            return [found]
+        fix = advice(f"Create it in the namespace {namespace}, or correct the parametersRef of {holder}.")
+        raise Failed(Error.INVALID_CLASS, f'LoadBalancerConfiguration.gateway.k8s.aws "{name}" not found', fix)
+
+    namespace = gateway_class.get("spec", "parametersRef", "namespace") or ""
+    shared = find(gateway_class, gateway_class.get("spec", "parametersRef"), namespace)
+    own = find(gateway, gateway.get("spec", "infrastructure", "parametersRef"), gateway.namespace)
+    return shared, own
+
+
+def _ask(
+    view: ClusterView,
+    assignment: Assignment,
+    controller: Controller,
+    kind: str,
+    shared: list[Object],
+    own: list[Object],
+) -> None:
+    own_wins = shared and shared[0].get("spec", "mergingMode") == "prefer-gateway"
+    configurations = own + shared if own_wins else shared + own
+
+    def settings(name: str) -> list[Setting]:
+        everywhere = [field(each, name) for each in configurations]
+        # One that is not set would be added to the Gateway's own configuration, not to one that others share.
+        return given(everywhere)[:1] or [field(each, name) for each in own]
+
+    assignment.scheme_at, assignment.ip_type_at = settings("scheme"), settings("ipAddressType")
+    scheme = scheme_of(assignment.scheme_at) or default_scheme(assignment.lbc)
+    valid = (IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4) if kind == "alb" else (IPV4, DUALSTACK)
+    request = view.request(assignment, controller, kind, scheme).asking(
+        dualstack=is_dualstack(assignment.ip_type_at, valid)
+    )
+    listed, selected = settings("loadBalancerSubnets"), given(settings("loadBalancerSubnetsSelector"))
+    entries = [entry for each in given(listed) for entry in each.value]
+    named, *addresses = (_column(entries, name, listed) for name in ("identifier", *_ADDRESS_FIELDS))
+    if kind == "alb" and any(addresses):
+        fix = advice(f"Remove the addresses from {listed[0]}.")
+        raise Failed(Error.ADDRESS_NOT_ALLOWED, "addresses can only be set for Network LoadBalancers", fix)
+    tags = {key: tuple(values) for each in selected for key, values in each.value.items()}
+    selector = Term(tags=tags) if tags and not named else None
+    assignment.subnets_at = selected if selector else listed
+    existing = view.balancer(assignment, f"gateway.k8s.aws.{kind}/stack")
+    assignment.request = request._replace(
+        named=named, selector=selector, addresses=Addresses(*addresses), existing=existing
+    )
+
+
+def _column(entries: list[dict[str, str]], name: str, at: list[Setting]) -> tuple[str, ...] | None:
+    values = tuple(entry[name] for entry in entries if entry.get(name))
+    if values and len(values) < len(entries):
+        fix = advice(f"Give {name} in every entry of {at[0]}, or in none.")
+        raise Failed(Error.ADDRESS_COUNT, f"{name} is set for {len(values)} of {len(entries)} subnets", fix)
+    return values or None

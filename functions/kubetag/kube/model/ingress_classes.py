@@ -1,0 +1,217 @@
+"""From an Ingress, through its class, to a controller and that class's parameters."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from kubetag.estate.model import Scheme
+from kubetag.kube.model import annotations as a
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.assignment import Assignment, Error, Failed, unclaimed, unwatched
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.edits import Edit, Fix, advice, annotation, creating, exposing, field, setting
+from kubetag.kube.model.exposure import Exposure, guarded, guarded_assignment
+from kubetag.kube.model.ingress_members import Member, Prospects
+from kubetag.kube.model.install import Lbc
+from kubetag.kube.model.objects import Object, selects
+
+_NO_LBC = "It asks for an ALB, and the cluster runs no AWS Load Balancer Controller."
+
+
+class Taken(NamedTuple):
+    assignment: Assignment
+    params: Object | None = None
+
+
+class Classes:
+    def __init__(self, view: ClusterView, prospects: Prospects) -> None:
+        self._view, self._objects, self._prospects = view, view.objects, prospects
+        self._two_defaults: dict[object, tuple[Object, Failed]] = {}
+
+    def fails_every_group(self, lbc: Lbc) -> tuple[Object, Failed] | None:
+        """Among the Ingresses taken so far, one with no class while there are two defaults."""
+        return self._two_defaults.get(lbc.deployment.key)
+
+    @cached_property
+    def _defaults(self) -> list[Object]:
+        return [
+            each for each in self._objects.every(k.INGRESS_CLASS) if each.annotations.get(a.DEFAULT_CLASS) == "true"
+        ]
+
+    def take(self, ingress: Object) -> Taken:
+        if a.INGRESS_CLASS in ingress.annotations:
+            return Taken(self._by_annotation(ingress, ingress.annotations[a.INGRESS_CLASS]))
+        name = ingress.get("spec", "ingressClassName")
+        found = self._objects.find(k.INGRESS_CLASS, name) if name else None
+        if not name and len(self._defaults) == 1:
+            found = self._defaults[0]
+        controller = found and found.get("spec", "controller")
+        if found and controller == a.AUTO_INGRESS_CONTROLLER:
+            assignment = self._view.auto_mode_assignment(f"its class is {found.name}")
+            return (
+                self._with_params(assignment, ingress, found, k.AUTO_PARAMS)
+                if assignment.controller
+                else Taken(assignment)
+            )
+        lbc = next((each for each in self._view.installs if each.watches(ingress.namespace)), None)
+        # The API server writes the default class into a new Ingress. For older ones, the controller looks it up.
+        if not name and lbc and not (self._defaults and (ingress.new or lbc.controller.since(2, 5))):
+            return Taken(self._classless(ingress, lbc))
+        if found and controller != a.LBC_INGRESS_CONTROLLER:
+            return Taken(Assignment(None, f"its class, {found.name}, is another controller's"))
+        if lbc is None:
+            return Taken(self._nobody(ingress, bool(found) or _wants_an_alb(ingress), found))
+        if found is None:
+            return Taken(self._without_its_class(ingress, name, lbc))
+        return self._with_params(
+            Assignment(lbc.controller, f"its class is {found.name}", lbc), ingress, found, k.PARAMS
+        )
+
+    def _by_annotation(self, ingress: Object, value: str) -> Assignment:
+        watching = [lbc for lbc in self._view.installs if lbc.watches(ingress.namespace)]
+        for lbc in watching:
+            wanted = lbc.flag("ingress-class", "alb")
+            if value in (wanted, wanted or "alb"):
+                return Assignment(lbc.controller, f"{a.INGRESS_CLASS} is {value}", lbc)
+        if not _wants_an_alb(ingress):
+            return Assignment(None, f"{a.INGRESS_CLASS} is {value}, which is another controller's")
+        if not watching:
+            return self._nobody(ingress, True)
+        wanted = watching[0].flag("ingress-class", "alb") or "alb"
+        fix = setting("Use the controller's class.", [annotation(ingress, a.INGRESS_CLASS)], wanted)
+        fixes = guarded(fix._replace(kind="class"), self._exposure(ingress, watching[0]))
+        return unclaimed(f"{a.INGRESS_CLASS} is {value}, and the controller takes {wanted}.", *fixes)
+
+    def _classless(self, ingress: Object, lbc: Lbc) -> Assignment:
+        for each in self._view.installs:
+            if each.watches(ingress.namespace) and not each.flag("ingress-class", "alb"):
+                return Assignment(
+                    each.controller, "it has no class, and the controller's --ingress-class is empty", each
+                )
+        reason = "no default class applies" if not self._defaults else f"{lbc.controller} ignores the default class"
+        if not _wants_an_alb(ingress):
+            return Assignment(None, f"it has no class, and {reason}")
+        return unclaimed(f"It has no class, and {reason}.", *self._use_a_class(ingress, "alb", lbc))
+
+    def _nobody(self, ingress: Object, wants_an_alb: bool, ingress_class: Object | None = None) -> Assignment:
+        if not wants_an_alb:
+            return Assignment(None, "it has no class that an AWS controller takes")
+        if self._view.installs:
+            lbc = self._view.installs[0]
+            return guarded_assignment(unwatched(lbc), self._exposure(ingress, lbc, ingress_class))
+        if self._view.auto_mode:
+            return unclaimed(_NO_LBC, *self._use_a_class(ingress, "auto-mode", None))
+        return unclaimed(_NO_LBC, advice("Install the AWS Load Balancer Controller."))
+
+    def _without_its_class(self, ingress: Object, name: str | None, lbc: Lbc) -> Assignment:
+        assignment = Assignment(lbc.controller, "it reads every Ingress's class", lbc)
+        if name is None:
+            if lbc.deployment.key not in self._two_defaults:
+                failure = Failed(Error.INVALID_CLASS, "multiple default IngressClasses found", *self._one_default(lbc))
+                self._two_defaults[lbc.deployment.key] = ingress, failure
+            _, assignment.failure = self._two_defaults[lbc.deployment.key]
+        elif self._view.assumed and not _wants_an_alb(ingress):
+            return Assignment(None, f"its class, {name}, is taken to be another controller's")
+        else:
+            missing = f'IngressClass.networking.k8s.io "{name}" not found'
+            fix = advice(f"Create the IngressClass {name}, or name another.")
+            assignment.failure = _invalid(
+                missing, self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [fix]
+            )
+        return assignment
+
+    def _exposure(self, ingress: Object, lbc: Lbc | None, ingress_class: Object | None = None) -> Exposure | None:
+        return self._prospects.exposure(Member(ingress, self._prospects.params_of(ingress_class)), lbc)
+
+    def _for_all(self, fix: Fix, class_name: str | None, params: Object | None, lbc: Lbc | None) -> list[Fix]:
+        """For a fix that gives these parameters to every Ingress that names the class, or with None, no class."""
+        for ingress in self._naming.get(class_name, ()):
+            if exposure := self._prospects.exposure(Member(ingress, params), lbc):
+                instead = advice(f"To keep {ingress} internal, {exposure.instead}.")
+                return [instead, exposing(fix, exposure.cause, str(ingress))]
+        return [fix]
+
+    @cached_property
+    def _naming(self) -> dict[str | None, list[Object]]:
+        """The Ingresses by the class that they name."""
+        found: dict[str | None, list[Object]] = {}
+        for each in self._objects.seen(k.INGRESS):
+            if a.INGRESS_CLASS not in each.annotations:
+                found.setdefault(each.get("spec", "ingressClassName") or None, []).append(each)
+        return found
+
+    def _one_default(self, lbc: Lbc) -> list[Fix]:
+        def keeping(kept: Object) -> list[Fix]:
+            extra = [annotation(each, a.DEFAULT_CLASS) for each in self._defaults if each is not kept]
+            fix = setting(f"Keep one default class, such as {kept.name}.", extra, None)
+            ours = kept.get("spec", "controller") == a.LBC_INGRESS_CONTROLLER
+            return self._for_all(fix, None, self._prospects.params_of(kept), lbc) if ours else [fix]
+
+        return min(map(keeping, self._defaults), key=lambda fixes: fixes[-1].exposes)
+
+    def _use_a_class(self, ingress: Object, name: str, lbc: Lbc | None) -> list[Fix]:
+        """One of that install's, or with None, of Auto Mode's."""
+        controller = a.LBC_INGRESS_CONTROLLER if lbc else a.AUTO_INGRESS_CONTROLLER
+        scheme = ingress.annotations.get(a.ALB_SCHEME, Scheme.INTERNAL)
+        classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
+        fitting = (each for each in classes if self._keeps_the_scheme(each, scheme))
+        usable = min(fitting, key=lambda each: bool(self._exposure(ingress, lbc, each)), default=None)
+        if not usable and self._prospects.named(k.INGRESS_CLASS, name):
+            return [advice(f"Give it an IngressClass with the controller {controller} that keeps it {scheme}.")]
+        # With the annotation gone and no class named yet, the default class would take it.
+        edits = [Edit(field(ingress, "ingressClassName"), usable.name if usable else name)]
+        if a.INGRESS_CLASS in ingress.annotations:
+            edits.append(Edit(annotation(ingress, a.INGRESS_CLASS), None))
+        if usable:
+            fix = Fix("class", f"Use the class {usable.name}.", tuple(edits))
+        else:
+            fix = creating(f"Create the class {name}.", k.INGRESS_CLASS, name, {"controller": controller})
+            fix = fix._replace(edits=tuple(edit for edit in edits if edit.setting.value != edit.value))
+        return guarded(fix, self._exposure(ingress, lbc, usable))
+
+    def _keeps_the_scheme(self, ingress_class: Object, scheme: str) -> bool:
+        """A class's parameters beat the annotation, and could make an internal Ingress public."""
+        params = self._prospects.params_of(ingress_class)
+        return params.get("spec", "scheme") in (None, scheme) if params else not ingress_class.get("spec", "parameters")
+
+    def _with_params(self, assignment: Assignment, ingress: Object, ingress_class: Object, kind: k.Kind) -> Taken:
+        reference = ingress_class.get("spec", "parameters")
+        if not reference:
+            return Taken(assignment)
+        name = reference.get("name", "")
+        if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
+            params, wanted = (
+                self._prospects.named(kind, name),
+                {"apiGroup": kind.group, "kind": kind.name, "name": name},
+            )
+            cause = f"IngressClass {ingress_class.name} references unknown parameters"
+            fix = setting("Refer to this controller's parameters.", [field(ingress_class, "parameters")], wanted)
+        elif (params := self._objects.find(kind, name)) is None:
+            cause = f'{kind.name}.{kind.group} "{name}" not found'
+            fix = creating(f"Create the parameters that {ingress_class} names.", kind, name, {})
+        elif (selector := params.get("spec", "namespaceSelector")) and not selects(
+            selector, self._objects.namespace_labels(ingress.namespace)
+        ):
+            cause, fix = f"namespaceSelector of IngressClassParams {name} mismatch", self._label(ingress)
+        else:
+            return Taken(assignment, params)
+        fixes = guarded(fix, self._prospects.exposure(Member(ingress, params), assignment.lbc))
+        if fix.edits and not fixes[-1].exposes:  # The class is changed for its other Ingresses too.
+            fixes = self._for_all(fix, ingress_class.name, params, assignment.lbc)
+        assignment.failure = _invalid(cause, fixes)
+        return Taken(assignment)
+
+    def _label(self, ingress: Object) -> Fix:
+        if self._objects.find(k.NAMESPACE, ingress.namespace) is None:
+            return advice(f"The namespace {ingress.namespace} is not among the objects. Add it, with its labels.")
+        return advice(f"Label the namespace {ingress.namespace} to meet that selector, or use another class.")
+
+
+def _invalid(cause: str, fixes: list[Fix]) -> Failed:
+    return Failed(Error.INVALID_CLASS, f"invalid ingress class: {cause}", *fixes)
+
+
+def _wants_an_alb(ingress: Object) -> bool:
+    named = ingress.annotations.get(a.INGRESS_CLASS) or ingress.get("spec", "ingressClassName") or ""
+    if named:
+        return bool({"alb", "aws"} & set(named.lower().split("-")))
+    return any(key in ingress.annotations for key in a.OF_INGRESSES)

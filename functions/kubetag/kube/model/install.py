@@ -1,0 +1,161 @@
+"""The controllers that a cluster runs, from their Deployments: versions, flags and feature gates."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from kubetag.estate.evidence import CCM, LBC
+from kubetag.estate.model import Controller
+from kubetag.kube.model import annotations as a
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.objects import Object, Objects, objects_in
+from kubetag.kube.model.trim import LBC_NAME, is_ccm
+
+KARPENTER = Controller("karpenter")
+
+_FLAG_SINCE = {
+    "external-managed-tags": (2, 2),
+    "load-balancer-class": (2, 4),
+    "service-target-eni-security-group-tags": (2, 7),
+    "aws-vpc-tags": (2, 9),
+    "default-load-balancer-scheme": (2, 11),
+}
+_GATE_SINCE = {
+    "ServiceTypeLoadBalancerOnly": (2, 4),
+    "EnableServiceController": (2, 4, 3),
+    "SubnetsClusterTagCheck": (2, 4, 3),
+    "ALBSingleSubnet": (2, 7),
+    "SubnetDiscoveryByReachability": (2, 13),
+    "ALBGatewayAPI": (2, 13),
+    "NLBGatewayAPI": (2, 13),
+}
+_USUAL = {
+    "default-load-balancer-scheme": "internal",
+    "ingress-class": "alb",
+    "load-balancer-class": a.LBC_SERVICE_CLASS,
+}
+_GROUP_TAGS = "service-target-eni-security-group-tags"
+_DISCOVERY_GATES = ("ALBSingleSubnet", "SubnetDiscoveryByReachability", "SubnetsClusterTagCheck")
+
+
+class Lbc(NamedTuple):
+    """One install of the AWS Load Balancer Controller."""
+
+    controller: Controller
+    deployment: Object
+    flags: Mapping[str, str]
+    gates: Mapping[str, str]
+    unread: tuple[str, ...]
+    """The flags whose values come from a ConfigMap or a Secret. `why` takes them to have their defaults."""
+
+    @classmethod
+    def of(cls, deployment: Object) -> "Lbc":
+        image, arguments = _container(deployment)
+        flags: dict[str, str] = {}
+        gates: dict[str, str] = {}
+        unread = []
+        for name, _, value in (each.removeprefix("--").partition("=") for each in arguments):
+            if "$(" in value:
+                unread.append(f"--{name}")
+            if name == "feature-gates":
+                gates |= a.pairs(",".join(word for word in a.words(value) if "$(" not in word))
+            elif "$(" not in value:
+                flags[name] = value
+        # The first release was 2.0, so a lower tag is a private build's own number.
+        version = _versioned(LBC, image)
+        return cls(version if version.since(2) else LBC, deployment, flags, gates, tuple(dict.fromkeys(unread)))
+
+    def flag(self, name: str, default: str = "") -> str:
+        return self.flags.get(name, default) if self.controller.since(*_FLAG_SINCE.get(name, ())) else default
+
+    def gate(self, name: str, default: bool) -> bool:
+        known = self.controller.since(*_GATE_SINCE[name])
+        return a.GO_BOOLEANS.get(self.gates.get(name, ""), default) if known else default
+
+    def watches(self, namespace: str) -> bool:
+        return self.flag("watch-namespace") in ("", namespace)
+
+    def discovery_flags(self, cluster: str) -> tuple[str, ...]:
+        """Those that the models of discovery read."""
+        flags = [f"--{_GROUP_TAGS}={self.flag(_GROUP_TAGS)}"] if self.flag(_GROUP_TAGS) else []
+        if self.flag("cluster-name") not in ("", cluster):
+            flags.append(f"--cluster-name={self.flag('cluster-name')}")
+        gates = [f"{name}={self.gates[name]}" for name in _DISCOVERY_GATES if name in self.gates]
+        return (*flags, f"--feature-gates={','.join(gates)}") if gates else tuple(flags)
+
+    def described(self, cluster: str) -> tuple[str, ...]:
+        """For the policy: the flags of discovery, and those that manifests are judged by without the cluster."""
+        unusual = (name for name, usual in _USUAL.items() if self.flag(name, usual) != usual)
+        return *self.discovery_flags(cluster), *(f"--{name}={self.flags[name]}" for name in unusual)
+
+    def unknown_settings(self) -> Iterator[str]:
+        """Flags and gates that this version does not have. It exits on one."""
+        if self.running and self.controller == self.deployed:
+            return
+        for name in self.flags:
+            if not self.controller.since(*_FLAG_SINCE.get(name, ())):
+                yield f"--{name}"
+        for name in self.gates:
+            miscased = name not in _GATE_SINCE and name.lower() in map(str.lower, _GATE_SINCE)
+            if miscased or not self.controller.since(*_GATE_SINCE.get(name, ())):
+                yield f"the feature gate {name}"
+
+    @property
+    def deployed(self) -> Controller:
+        """Differs from `controller` in the preview of an upgrade."""
+        return self.of(self.deployment).controller
+
+    @property
+    def running(self) -> bool:
+        """Then it has accepted its flags, whatever the model says of them."""
+        status = self.deployment.get("status") or {}
+        return bool(status.get("availableReplicas")) and not status.get("unavailableReplicas")
+
+    @property
+    def down(self) -> bool:
+        status = self.deployment.get("status") or {}
+        failing = status.get("unavailableReplicas") and not status.get("availableReplicas")
+        return self.deployment.get("spec", "replicas") == 0 or bool(failing)
+
+
+def _container(program: Object) -> tuple[str, list[str]]:
+    (container,) = program.get("spec", "template", "spec", "containers")
+    return container["image"], container["args"]
+
+
+def _versioned(controller: Controller, image: str) -> Controller:
+    """By the image's tag. The version label is only the chart's default."""
+    found = re.search(r":v?(\d{1,3}\.\d{1,3}(\.\d{1,3})?)(?![\d.])", image.rpartition("/")[2].partition("@")[0])
+    return Controller.parse(f"{controller.name}@{found[1]}") if found else controller
+
+
+def installs(programs: Sequence[Object]) -> list[Lbc]:
+    """Those that are down come last, so that one that runs takes what both would."""
+    found = (Lbc.of(each) for each in programs if not is_ccm(_container(each)[0]) and not each.deleting)
+    return sorted(found, key=lambda lbc: (lbc.down, lbc.deployment.path))
+
+
+def cloud_controller(objects: Objects, otherwise: Controller) -> Controller:
+    """EKS runs it out of sight, so one is assumed. A cluster that runs its own shows the version."""
+    images = [_container(each)[0] for kind in (k.DAEMON_SET, k.DEPLOYMENT) for each in objects.seen(kind)]
+    return next((_versioned(CCM, image) for image in images if is_ccm(image)), otherwise)
+
+
+def helm_install(controller: Controller, flags: Sequence[str]) -> list[Object]:
+    """What the LBC's chart makes by default: its Deployment, and the IngressClass `alb`."""
+    container = {"image": f"{LBC_NAME}:{controller.release or 'latest'}", "args": list(flags)}
+    documents = [
+        {
+            "apiVersion": k.DEPLOYMENT.api_version,
+            "kind": k.DEPLOYMENT.name,
+            "metadata": {"name": LBC_NAME, "namespace": "kube-system"},
+            "spec": {"template": {"spec": {"containers": [container]}}},
+        },
+        {
+            "apiVersion": k.INGRESS_CLASS.api_version,
+            "kind": k.INGRESS_CLASS.name,
+            "metadata": {"name": "alb"},
+            "spec": {"controller": a.LBC_INGRESS_CONTROLLER},
+        },
+    ]
+    return list(objects_in(documents, "the default install"))

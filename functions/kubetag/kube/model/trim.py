@@ -1,0 +1,173 @@
+"""Cuts an object down to the fields that are used, and checks their types. Only the result is kept or stored."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from kubetag.errors import BadInput
+from kubetag.kube.model import annotations as a
+from kubetag.kube.model import kinds as k
+from kubetag.wording import glimpse
+
+LBC_NAME = "aws-load-balancer-controller"
+NAME_LABEL = "app.kubernetes.io/name"
+FLAGS = (
+    "aws-vpc-id",
+    "aws-vpc-tag-key",
+    "aws-vpc-tags",
+    "cluster-name",
+    "default-load-balancer-scheme",
+    "external-managed-tags",
+    "feature-gates",
+    "ingress-class",
+    "load-balancer-class",
+    "service-target-eni-security-group-tags",
+    "watch-namespace",
+)
+
+Raw = dict[str, Any]
+
+_METADATA = {"name": str, "namespace": str, "uid": str, "deletionTimestamp": str, "finalizers": [str]}
+_CONTAINERS = {"spec": {"template": {"spec": {"containers": [{"image": str}]}}}}
+_COMMAND = {"image": str, "command": [str], "args": [str]}
+_EVENT_FIELDS = {"regarding": "involvedObject", "note": "message", "deprecatedLastTimestamp": "lastTimestamp"}
+"""The same events are served by the group events.k8s.io, under these names."""
+_SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
+_WORDS = {str: "text (put it in quotes)", int: "a whole number", list: "a list", dict: "a mapping"}
+
+
+class _Malformed(Exception):
+    """The API server would refuse the object."""
+
+
+def trimmed(raw: Raw, kind: k.Kind, source: str, manifest: bool) -> Raw | None:
+    """None for an object that has no bearing on subnets, such as any Deployment but a controller's."""
+    metadata = raw.get("metadata")
+    name = metadata.get("name") or metadata.get("generateName") if isinstance(metadata, dict) else None
+    if not name:
+        raise BadInput(f"{source}: a {kind.name} has no metadata.name")
+    try:
+        return _trimmed(raw, kind, name, manifest)
+    except _Malformed as error:
+        raise BadInput(f"{source}: {kind.name} {name if isinstance(name, str) else glimpse(name)}: {error}") from None
+
+
+def _trimmed(raw: Raw, kind: k.Kind, name: object, manifest: bool) -> Raw | None:
+    given = raw["metadata"] | {"name": name}
+    metadata = _kept(given, _METADATA, "metadata")
+    if raw.get("kind", kind.name) != kind.name:
+        raise _Malformed(f"its kind must be spelt {kind.name}")
+    if kind in (k.DEPLOYMENT, k.DAEMON_SET):
+        container = _controller(raw)
+        if container is None:
+            return None
+        raw = raw | {"spec": raw["spec"] | {"template": {"spec": {"containers": [container]}}}}
+    if kind is k.EVENT:
+        raw = {core: raw.get(newer) for newer, core in _EVENT_FIELDS.items()} | raw
+    kept = _kept(raw, k.FIELDS[kind], "")
+    if kind is k.EVENT and not _is_news(kept):
+        return None
+    if kind is k.SERVICE and (kept.get("spec", {}).get("type") or "ClusterIP") not in _SERVICE_TYPES:
+        raise _Malformed(f"spec.type must be one of {', '.join(_SERVICE_TYPES)}, in that letter case")
+    metadata |= {"labels": _labels(given, kind, manifest), "annotations": _annotations(given)}
+    metadata = {key: value for key, value in metadata.items() if value}
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **kept}
+
+
+def _is_news(event: Raw) -> bool:
+    about = event.get("involvedObject", {}).get("kind")
+    return about in k.EVENT_SUBJECTS and (event.get("type") == "Warning" or event.get("reason") in k.SUCCESSES)
+
+
+def _annotations(metadata: Raw) -> dict[str, str]:
+    """Those that are used; and the keys, without their values, of those that look like misspellings of one."""
+    given = _mapping(metadata, "annotations")
+    used: dict[str, str] = _kept(
+        {key: given[key] for key in given if key in a.USED}, {k.ANY: str}, "metadata.annotations"
+    )
+    return used | {key: "" for key in map(str, given) if a.meant_by(key)}
+
+
+def _mapping(metadata: Raw, field: str) -> Raw:
+    _refuse_miscased(metadata, [field], "metadata")
+    value = metadata.get(field) or {}
+    if not isinstance(value, dict):
+        raise _Malformed(f"metadata.{field} must be a mapping")
+    return value
+
+
+def _labels(metadata: Raw, kind: k.Kind, manifest: bool) -> dict[str, str]:
+    """Selectors read a Namespace's labels, and the webhook a new Service's. One label marks the LBC."""
+    labels = {str(key): value for key, value in _mapping(metadata, "labels").items() if isinstance(value, str)}
+    if kind is k.NAMESPACE or (kind is k.SERVICE and manifest):
+        return labels
+    return {NAME_LABEL: LBC_NAME} if labels.get(NAME_LABEL) == LBC_NAME else {}
+
+
+def _kept(value: Any, shape: k.Shape, place: str) -> Any:
+    wanted = shape if isinstance(shape, type) else type(shape)
+    if value is None:
+        return wanted()  # The API server reads null in a list or a map as the empty value.
+    if type(value) is not wanted:
+        raise _Malformed(f"{place.lstrip('.')} must be {_WORDS[wanted]}")
+    if isinstance(value, list):
+        return [_kept(item, shape[0], f"{place}[{n}]") for n, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    if k.ANY in shape:
+        return {str(key): _kept(item, shape[k.ANY], f"{place}[{key}]") for key, item in value.items()}
+    _refuse_miscased(value, shape, place)
+    return {key: _kept(value[key], shape[key], f"{place}.{key}") for key in shape if value.get(key) is not None}
+
+
+def _refuse_miscased(value: Raw, fields: Iterable[str], place: str) -> None:
+    """To pass over `Spec` as an unknown field would be to judge another object than was meant."""
+    spelt = {str(key).lower(): key for key in value}
+    for field in fields:
+        if field not in value and field.lower() in spelt:
+            raise _Malformed(f"{place}.{spelt[field.lower()]} must be spelt {field}".lstrip("."))
+
+
+def program(image: str) -> str:
+    """An image's last path part, without its tag and digest."""
+    return re.split("[:@]", image.rpartition("/")[2])[0]
+
+
+def is_ccm(image: str) -> bool:
+    return program(image) == "cloud-controller-manager" and "provider-aws" in image
+
+
+def _controller(raw: Raw) -> Raw | None:
+    """The container that runs the LBC or the CCM, with only the flags that matter."""
+    found = _kept(raw, _CONTAINERS, "").get("spec", {}).get("template", {}).get("spec", {}).get("containers")
+    if not found:
+        return None
+    images = [each.get("image", "") for each in found]
+    matching = [n for n, image in enumerate(images) if program(image) == LBC_NAME or is_ccm(image)]
+    if not matching and _mapping(raw["metadata"], "labels").get(NAME_LABEL) != LBC_NAME:
+        return None
+    n = matching[0] if matching else 0
+    given = raw["spec"]["template"]["spec"]["containers"][n] or {}
+    container = _kept(given, _COMMAND, f"spec.template.spec.containers[{n}]")
+    words = [*container.get("command", ()), *container.get("args", ())]
+    values = dict(_environment(given.get("env"), raw["metadata"].get("namespace")))
+    return {"image": images[n], "args": list(_flags(words, values))}
+
+
+def _environment(entries: object, namespace: str | None) -> Iterator[tuple[str, str]]:
+    """The variables whose values the Deployment itself shows."""
+    for entry in entries if isinstance(entries, list) else ():
+        match entry:
+            case {"name": str(name), "value": str(value)}:
+                yield name, value
+            case {"name": str(name), "valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}} if namespace:
+                yield name, namespace
+
+
+def _flags(words: list[str], values: dict[str, str]) -> Iterator[str]:
+    """Each as `--name=value`. A `$(VARIABLE)` is filled in where its value is known."""
+    for n, word in enumerate(words):
+        name, has_value, value = word.removeprefix("--").partition("=")
+        if word.startswith("--") and name in FLAGS:
+            value = value if has_value else "".join(words[n + 1 : n + 2])
+            yield f"--{name}=" + re.sub(r"\$\((\w+)\)", lambda match: values.get(match[1], match[0]), value)

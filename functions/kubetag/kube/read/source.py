@@ -1,0 +1,28 @@
+"""Where a cluster's Kubernetes objects come from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+SNAPSHOT_KEY = "KubernetesObjects"
+
+
+class ObjectSource(NamedTuple):
+    """A kubeconfig context, files, or both a cluster and manifests."""
+
+    context: str | None = None
+    kubeconfig: Path | str | None = None
+    objects: Sequence[Path | str] | None = None
+    """Files that hold the whole cluster."""
+    manifests: Sequence[Path | str] | None = None
+    """Files, folders or `-`, laid over the cluster."""
+    cluster: str | None = None
+    """Whose objects they are."""
+    namespace: str | None = None
+    """Of the manifests that name none."""
+    only_this_cluster: bool = False
+    """The question is about one cluster: the current context's if no objects are given, and in its region alone."""
+
+    @property
+    def given(self) -> bool:
+        return bool(self.context or self.kubeconfig or self.objects or self.manifests)

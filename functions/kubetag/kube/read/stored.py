@@ -1,0 +1,88 @@
+"""One cluster's objects as a snapshot keeps them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from kubetag.controllers.discovery import all_clusters
+from kubetag.errors import BadInput
+from kubetag.estate.clusters import described
+from kubetag.estate.evidence import LBC
+from kubetag.estate.model import Cluster, Region
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.install import helm_install, installs
+from kubetag.kube.model.objects import Object, Objects, objects_in
+from kubetag.policy.model import Policy
+
+_FIELDS = {
+    "Cluster": str,
+    "VpcId": str,
+    "Items": list,
+    "Denied": list,
+    "Manifests": list,
+    "Namespace": str,
+    "Listed": bool,
+}
+
+
+class Stored(NamedTuple):
+    cluster: str
+    vpc: str
+    objects: Objects | None
+    """None where only manifests were given."""
+    manifests: Sequence[Object] | None = None
+    namespace: str | None = None
+    """The context's."""
+    listed: bool = False
+    """The API server gave the objects, so no kind was left out."""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {
+            "Cluster": self.cluster,
+            "VpcId": self.vpc,
+            "Namespace": self.namespace,
+            "Listed": self.listed or None,
+            "Items": None if self.objects is None else [each.raw for each in self.objects],
+            "Denied": None if self.objects is None else sorted(kind.resource for kind in self.objects.denied),
+            "Manifests": None if self.manifests is None else [each.raw for each in self.manifests],
+        }
+        return {key: value for key, value in fields.items() if value is not None}
+
+    @classmethod
+    def from_json(cls, entry: Any, source: str) -> "Stored":
+        well_formed = isinstance(entry, dict) and {"Cluster", "VpcId"} <= entry.keys()
+        if not well_formed or not all(isinstance(entry[key], _FIELDS[key]) for key in _FIELDS if key in entry):
+            raise BadInput(f"{source}: an entry is not as `kubetag snapshot` writes it")
+        denied = [kind for kind in k.KINDS if kind.resource in entry.get("Denied", ())]
+        objects = Objects(objects_in(entry["Items"], source), denied) if "Items" in entry else None
+        manifests = list(objects_in(entry["Manifests"], source, "default")) if "Manifests" in entry else None
+        return cls(
+            entry["Cluster"], entry["VpcId"], objects, manifests, entry.get("Namespace"), entry.get("Listed", False)
+        )
+
+    def problems(self) -> list[str]:
+        return self.objects.problems(self.cluster) if self.objects else []
+
+    def views(self, region: Region, policy: Policy, auto_mode: bool | None) -> tuple[ClusterView, ClusterView]:
+        """The cluster as it is, and as it would be with the manifests. Without those, the two are one."""
+        vpc = next((each for each in region.vpcs if each.id == self.vpc), None)
+        if vpc is None:
+            raise BadInput(f"the objects of cluster {self.cluster} are for {self.vpc}, which is not in the snapshot")
+        known = (each for each in all_clusters(vpc, policy) if each.name == self.cluster)
+        cluster = next(known, None) or described(self.cluster, "tagged", vpc, policy)
+        objects = Objects(self._default_install(cluster)) if self.objects is None else self.objects
+        present = ClusterView(objects, region, vpc, cluster, policy, auto_mode, assumed=self.objects is None)
+        if self.manifests is None:
+            return present, present
+        return present, replace(present, objects=objects.with_manifests(self.manifests))
+
+    def _default_install(self, cluster: Cluster) -> list[Object]:
+        """Of the known version and flags; none if the manifests bring their own, or the policy rules it out."""
+        brought = installs([each for each in self.manifests or () if each.kind is k.DEPLOYMENT])
+        known = next((each for each in cluster.controllers if each.name == LBC.name), None)
+        if brought or (cluster.settings.controllers and known is None):
+            return []
+        external = f"--external-managed-tags={','.join(cluster.settings.external_tags)}"
+        lbc = known or next((each for each in cluster.possible if each.name == LBC.name), LBC)
+        return helm_install(known or LBC, [*lbc.flags, *([external] if cluster.settings.external_tags else [])])

@@ -1,0 +1,1 @@
+"""`why`: the verdict on each object, and its fixes."""

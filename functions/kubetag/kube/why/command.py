@@ -1,0 +1,125 @@
+"""From a Service, Ingress, Gateway or node class to its subnets, or to what stops it and the fix."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from kubetag.controllers.discovery import MODELS, version_of
+from kubetag.errors import BadInput, KubetagError
+from kubetag.estate.model import BALANCERS, NETWORK, Controller
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.cluster import ClusterView, remarks
+from kubetag.kube.model.objects import NotListed
+from kubetag.kube.read.join import views
+from kubetag.kube.read.stored import Stored
+from kubetag.kube.why import upgrade
+from kubetag.kube.why.answer import Answer, Verdict
+from kubetag.kube.why.examiner import Examiner
+from kubetag.kube.why.wanted import wanted_by
+from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
+from kubetag.survey.scope import Survey
+from kubetag.wording import listing
+
+
+class Why(NamedTuple):
+    cluster: str
+    answers: Sequence[Answer]
+    """Failures first."""
+    notes: Sequence[str]
+    errors: list[str]
+    version: Controller | None = None
+    """The LBC that is previewed."""
+    differences: Sequence[upgrade.UpgradeChange] = ()
+
+    @property
+    def status(self) -> int:
+        """A preview is about what the other version would break, not about what is broken already."""
+        if self.errors or any(answer.verdict is Verdict.UNKNOWN for answer in self.answers):
+            return INCOMPLETE
+        if self.version:
+            return FINDINGS if any(each.effect is upgrade.UpgradeEffect.BREAKS for each in self.differences) else CLEAN
+        return FINDINGS if any(answer.troubled for answer in self.answers) else CLEAN
+
+    def to_json(self, context: Sequence[str] = ()) -> dict[str, Any]:
+        """`context` is the flags that point kubectl at the cluster, for the commands."""
+        changes = [
+            {"effect": str(each.effect)}
+            | {
+                side: answer.to_json(self.cluster, context)
+                for side, answer in (("before", each.before), ("after", each.after))
+            }
+            for each in self.differences
+        ]
+        return {
+            "workloads": [answer.to_json(self.cluster, context) for answer in self.answers],
+            "upgrade": {"version": self.version.release, "changes": changes} if self.version else None,
+            "notes": list(self.notes),
+            "errors": list(self.errors),
+        }
+
+
+def why(
+    survey: Survey,
+    names: str | Sequence[str] = (),
+    namespace: str | None = None,
+    *,
+    cluster: str | None = None,
+    lbc_version: str | None = None,
+) -> Why:
+    """For the objects that are named as kubectl takes them, or for all. The survey must have been read with objects.
+
+    With manifests, "all" is those and the objects whose answer they change.
+    """
+    wanted = wanted_by([names] if isinstance(names, str) else names)
+    version = upgrade.lbc_at(lbc_version) if lbc_version else None
+    stored, present, view = _one(survey, cluster)
+    if not NETWORK.isdisjoint(view.vpc.read.failed):
+        raise KubetagError("; ".join(survey.problems()))
+    by_change = view is not present and not any(each.name for each in wanted)
+    # With manifests, -n only says where those go that name no namespace.
+    found = (each.among(view, None if by_change else namespace, stored.namespace) for each in wanted)
+    answers = Examiner(view).answers({subject.key: subject for several in found for subject in several}.values())
+    if view is not present:
+        before = Examiner(present)
+        answers = [
+            each if each.subject.applied else _after_a_failure(each, before, present)
+            for each in answers
+            if not (by_change and each.subject.applied) or before.answer(each.subject).prediction != each.prediction
+        ]
+    try:
+        differences = upgrade.differences(view, answers, version) if version else []
+    except NotListed:  # The survey's problems say what was denied.
+        version, differences = None, []
+    notes = [*remarks(view), *_assumptions(view, answers)]
+    return Why(stored.cluster, answers, notes, survey.problems(), version, differences)
+
+
+def _after_a_failure(answer: Answer, before: Examiner, present: ClusterView) -> Answer:
+    """A manifest may be the cure for a failure that kubetag cannot explain. So it passes, but is not said to work."""
+    subject = answer.subject
+    stored = None if subject.new else present.objects.find(subject.kind, subject.name, subject.namespace)
+    if stored is None or (now := before.answer(stored)).verdict is not Verdict.REPORTED:
+        return answer
+    said = (f"The cluster says of the object that this replaces: {each}" for each in now.reports)
+    return answer.noting(*said)._replace(waiting=True)
+
+
+def _one(survey: Survey, cluster: str | None) -> tuple[Stored, ClusterView, ClusterView]:
+    found = [each for each in views(survey) if cluster in (None, each[0].cluster)]
+    if len(found) > 1:
+        raise BadInput(f"there are objects of {listing(each[0].cluster for each in found)}; choose with --cluster")
+    if not found:
+        raise BadInput(f"no objects of {cluster or 'any cluster'} were read; pass --context, --objects or -f")
+    return found[0]
+
+
+def _assumptions(view: ClusterView, answers: Sequence[Answer]) -> Iterator[str]:
+    if view.assumed:
+        versions = listing(str(version_of(each.controller)) for each in view.installs if each.deployment.applied)
+        stands_in = f", so a default Helm install of the LBC {versions} is assumed" if versions else ""
+        yield f"The cluster was not read{stands_in}. --context or --objects reads it."
+    claimed = [each for each in answers if each.controller]
+    if not BALANCERS.isdisjoint(view.vpc.read.absent) and any(each.scheme for each in claimed):
+        yield "The snapshot has no load balancers, so each object is judged as if it had none yet."
+    closed = [Controller(name) for name, model in MODELS.items() if model.closed_source]
+    if any(each.subject.kind is k.GATEWAY or each.controller in closed for each in claimed):
+        yield "Gateways and Auto Mode are modelled from reading alone, and not checked against the running code."

@@ -1,0 +1,98 @@
+"""What the cluster itself says of an object, in Warning events and in its status."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.objects import Object, Objects
+
+_UNRELATED = ("FailedToUpdateEndpoint", "FailedToCreateEndpoint", "TopologyAware", "PolicyViolation")
+"""How the reasons begin of warnings that stop no load balancer. The last is a policy engine's audit."""
+_CONDITIONS = ("Accepted", "Programmed", "Ready")
+
+
+class WarningEvent(NamedTuple):
+    reason: str
+    message: str
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self))
+
+
+class WarningEvents:
+    def __init__(self, objects: Objects) -> None:
+        self._events: dict[tuple[str, str, str], list[Object]] = defaultdict(list)
+        for event in sorted(objects.seen(k.EVENT), key=_time):
+            about = event.get("involvedObject")
+            # A binding's name is k8s-NAMESPACE-SERVICE-HASH.
+            name = about.get("name", "").rpartition("-")[0] if about["kind"] == k.BINDING else about.get("name", "")
+            self._events[about["kind"], about.get("namespace", ""), name].append(event)
+        self._bound: dict[tuple[str, str], int] = defaultdict(int)
+        for service in objects.seen(k.SERVICE) if self._events else ():
+            self._bound[service.namespace, _binding(service.namespace, service.name)] += 1
+
+    def on(self, subject: Object, has_bindings: bool = False) -> list[WarningEvent]:
+        """Nothing for a manifest: what was said of the stored object may no longer hold."""
+        if not subject.applied:
+            return []
+        found = _standing(self._own(subject))
+        for name in dict.fromkeys(_services(subject)) if has_bindings and self._events else ():
+            key = subject.namespace, _binding(subject.namespace, name)
+            if self._bound.get(key, 0) < 2:  # Names are cut short, so two Services may share one.
+                found += _standing(self._events.get((k.BINDING, *key), []))
+        # Each condition of a node class must hold for it to be ready.
+        for condition in subject.get("status", "conditions") or ():
+            name = condition.get("type", "")
+            if condition.get("status") == "False" and (name in _CONDITIONS or subject.kind in k.NODE_CLASSES):
+                found.append(WarningEvent(condition.get("reason") or name, condition.get("message", "")))
+        return list(dict.fromkeys(found))
+
+    def last_succeeded(self, subject: Object) -> bool:
+        events = self._own(subject) if subject.applied else []
+        return bool(events) and events[-1].get("reason") in k.SUCCESSES
+
+    def _own(self, subject: Object) -> list[Object]:
+        """Not those of an earlier object of its name."""
+        uid = subject.get("metadata", "uid")
+        named = self._events.get((subject.kind.name, subject.namespace, subject.name), [])
+        return [each for each in named if not uid or each.get("involvedObject", "uid") in (None, uid)]
+
+
+def _time(event: Object) -> tuple[str, bool]:
+    """To the second. Within one, a success is taken to follow a failure."""
+    stamp = event.get("series", "lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime") or ""
+    return stamp[:19], bool(stamp) == (event.get("reason") in k.SUCCESSES)
+
+
+def _standing(events: list[Object]) -> list[WarningEvent]:
+    """The last warning of each reason, unless the controller has succeeded since."""
+    latest: dict[str, WarningEvent] = {}
+    for event in events:
+        reason = event.get("reason") or ""
+        if reason in k.SUCCESSES:
+            latest.clear()
+        elif event.get("type") == "Warning" and not reason.startswith(_UNRELATED):
+            latest[reason] = WarningEvent(reason, event.get("message") or "")
+    return list(latest.values())
+
+
+def _binding(namespace: str, service: str) -> str:
+    return "-".join(["k8s", *(re.sub("[^a-zA-Z0-9]", "", each)[:8] for each in (namespace, service))])
+
+
+def _services(subject: Object) -> Iterator[str]:
+    if subject.kind is k.SERVICE:
+        yield subject.name
+    paths = (path for rule in subject.get("spec", "rules") or () for path in rule.get("http", {}).get("paths", ()))
+    for backend in (subject.get("spec", "defaultBackend") or {}, *(path.get("backend", {}) for path in paths)):
+        if name := backend.get("service", {}).get("name"):
+            yield name
+
+
+def has_address(subject: Object) -> bool | None:
+    """None if the object was given without its status."""
+    if "status" not in subject.raw:
+        return None
+    return bool(subject.get("status", "loadBalancer", "ingress") or subject.get("status", "addresses"))

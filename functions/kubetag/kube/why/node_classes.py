@@ -1,0 +1,145 @@
+"""The subnets and security groups that Karpenter's and Auto Mode's node classes select."""
+
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from kubetag import tags as t
+from kubetag.controllers.blockers import Block, Blocker
+from kubetag.controllers.placement import Failure
+from kubetag.estate.evidence import AUTO_MODE
+from kubetag.estate.model import Part, Source, Subnet
+from kubetag.findings import Change
+from kubetag.gate.readers import is_read
+from kubetag.kube.model import kinds as k
+from kubetag.kube.model.assignment import Error, Failed
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.edits import Fix, advice, field, setting
+from kubetag.kube.model.install import KARPENTER
+from kubetag.kube.model.node_classes import GROUP_FIELDS, SUBNET_FIELDS, terms_of
+from kubetag.kube.model.objects import Object
+from kubetag.kube.why.answer import Answer
+from kubetag.kube.why.tag_fixes import TagFixes
+from kubetag.policy.in_cluster import Term, filter_matches
+from kubetag.policy.model import is_glob
+from kubetag.wording import listing
+
+
+def node_class_answer(view: ClusterView, tag_fixes: TagFixes, node_class: Object) -> Answer:
+    controller = KARPENTER if node_class.kind is k.EC2_NODE_CLASS else AUTO_MODE
+    answer = Answer(node_class, controller, subnets_from=SUBNET_FIELDS[0])
+    # Karpenter has no filter by VPC.
+    everywhere = sorted(view.resolver.by_id.values(), key=lambda subnet: subnet.id)
+    notes: list[str] = []
+    selected = []
+    for name in SUBNET_FIELDS:
+        terms = terms_of(node_class, name)
+        found = [subnet for subnet in everywhere if any(term.matches(subnet.id, subnet.tags) for term in terms)]
+        notes += idle_terms(name, terms, everywhere)
+        if not found and (terms or name == SUBNET_FIELDS[0]):
+            failure = Failed(Failure.NO_SUBNET, "SubnetSelector did not match any Subnets")
+            return answer._replace(failure=failure, notes=notes, fixes=_fixes(view, tag_fixes, node_class, name))
+        selected.append(found)
+    strays = view.strays([*selected[0], *selected[1]], "Narrow the terms, or remove the tag from those subnets.")
+    blockers = [*strays, *_exhausted(selected[0])]
+    answer = answer._replace(subnets=selected[0], blockers=blockers, fixes=[advice(each.fix) for each in blockers])
+    stored = {each.get("id") for each in node_class.get("status", "subnets") or ()}
+    if stored and stored != {subnet.id for subnet in selected[0]}:
+        notes.append(f"Its status lists other subnets, {listing(sorted(map(str, stored)))}; it may not have caught up.")
+    return _with_groups(view, answer._replace(notes=notes))
+
+
+def _exhausted(subnets: Sequence[Subnet]) -> Iterator[Blocker]:
+    if all(each.cidr and not each.free_ips for each in subnets):
+        message = f"No node can be launched, as there is no free address in {listing(each.label for each in subnets)}."
+        ids = tuple(each.id for each in subnets)
+        yield Blocker(Block.FULL_SUBNET, message, ids, "Free some addresses, or select further subnets.")
+
+
+def _with_groups(view: ClusterView, answer: Answer) -> Answer:
+    node_class, read = answer.subject, view.vpc.read
+    groups = [group for vpc in view.region.vpcs for group in vpc.security_groups]
+    for name in GROUP_FIELDS:
+        entries = node_class.get("spec", name) or ()
+        if not entries:
+            continue
+        if Source.SECURITY_GROUPS in read.unread:
+            return answer._replace(unknown="security groups were not read")
+        idle = [
+            f"No security group matches {entry.get('name') or term}, of {name}."
+            for entry, term in zip(entries, terms_of(node_class, name), strict=True)
+            if not any(_group_matches(entry.get("name"), term, group) for group in groups)
+        ]
+        answer = answer.noting(*idle)
+        if len(idle) == len(entries):
+            failure = Failed(Error.NO_SECURITY_GROUP, "SecurityGroupSelector did not match any SecurityGroups")
+            own = [group.id for group in view.vpc.security_groups if view.cluster.key in group.tags]
+            fix = advice(f"Select the nodes' security group in {name}.")
+            if len(own) == 1:
+                fix = setting("Select the cluster's security group.", [field(node_class, name)], [{"id": own[0]}])
+            return answer._replace(failure=failure, subnets=(), fixes=[fix])
+    return answer
+
+
+def _group_matches(name: str | None, term: Term, group: Part) -> bool:
+    return filter_matches(name, group.name) if name and not term.ids else term.matches(group.id, group.tags)
+
+
+def idle_terms(name: str, terms: Sequence[Term], subnets: Sequence[Subnet]) -> Iterator[str]:
+    """Each term that matches nothing, with the tags that come nearest."""
+    for term in terms:
+        if not any(term.matches(subnet.id, subnet.tags) for subnet in subnets):
+            near = [f"{key}={value}" for pairs in near_misses(term, subnets).values() for key, value in pairs]
+            seen = f" Subnets have {listing(near)}." if near else ""
+            yield f"No subnet matches {term}, of {name}.{seen}"
+
+
+def near_misses(term: Term, subnets: Sequence[Subnet]) -> dict[str, list[tuple[str, str]]]:
+    """For each key that no subnet satisfies, the tags that subnets have under that key or one spelt nearly so."""
+    present = sorted({pair for subnet in subnets for pair in subnet.tags.items()})
+    found = {}
+    for key, patterns in term.tags.items():
+        if not any(Term(tags={key: patterns}).matches("", subnet.tags) for subnet in subnets):
+            keys = {each.lower(): each for each, _ in present}
+            like = (
+                [key] if key in keys.values() else [keys[each] for each in get_close_matches(key.lower(), keys, 1, 0.9)]
+            )
+            found[key] = [pair for pair in present if pair[0] in like]
+    return found
+
+
+def corrected(term: Term, view: ClusterView) -> dict[str, tuple[str, ...]] | None:
+    """The term's tags with each miss put right, if the VPC leaves no doubt how, and no other cluster is meant."""
+    tags = dict(term.tags)
+    others = view.vpc.read.traces - {view.cluster.name}
+    for key, pairs in near_misses(term, view.vpc.subnets).items():
+        wanted = [pattern.lower() for pattern in tags.pop(key)]
+        pairs = [pair for pair in pairs if any(filter_matches(each, pair[1].lower()) for each in wanted)] or pairs
+        if len(pairs) != 1:
+            return None
+        found, value = pairs[0]
+        # Under a team's own key, another value is another kind of subnet, such as Tier=public for Tier=private.
+        alike = any(filter_matches(each, value.lower()) for each in wanted)
+        if not (alike or is_read(found) or get_close_matches(value.lower(), wanted, 1, 0.85)):
+            return None
+        if {value, found.removeprefix(t.CLUSTER_PREFIX)} & others:
+            return None
+        tags[found] = (value,)
+    return tags if any(Term(tags=tags).matches("", subnet.tags) for subnet in view.vpc.subnets) and tags else None
+
+
+def _fixes(view: ClusterView, tag_fixes: TagFixes, node_class: Object, name: str) -> list[Fix]:
+    terms, entries = terms_of(node_class, name), list(node_class.get("spec", name) or ())
+    for n, term in enumerate(terms):
+        if tags := corrected(term, view):
+            entries[n] = {"tags": {key: values[0] for key, values in tags.items()}}
+            return [setting("Select by the tag that the subnets have.", [field(node_class, name)], entries)]
+    launch_subnets = view.launch_subnets or [
+        each for each in view.vpc.subnets if t.has_role(each.tags, t.INTERNAL_ELB) and not each.public
+    ]
+    for term in terms:
+        if term.tags.keys() == {t.KARPENTER_DISCOVERY} and not is_glob(value := term.tags[t.KARPENTER_DISCOVERY][0]):
+            free = [each for each in launch_subnets if t.KARPENTER_DISCOVERY not in each.tags]
+            changes = [Change(each.id, t.KARPENTER_DISCOVERY, None, value) for each in free]
+            if changes and (fix := tag_fixes.admitted("Tag the subnets that its nodes are to use.", changes)):
+                return [fix]
+    return [advice(f"Make {name} match the subnets that its nodes are to use.")]

@@ -1,0 +1,34 @@
+"""Tries a change of a request on the model, before it is offered as a fix."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from kubetag.controllers.blockers import subnet_blocks
+from kubetag.controllers.placement import Failure
+from kubetag.kube.model.assignment import Request
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.model.edits import Fix
+from kubetag.kube.why.tag_fixes import TagFixes
+
+Trial = tuple[Request, Fix]
+"""The request as it would be, and the fix that makes it so."""
+
+
+class Trials(NamedTuple):
+    view: ClusterView
+    tag_fixes: TagFixes
+
+    def first(self, trials: Iterable[Trial]) -> Fix | None:
+        return next((fix for request, fix in trials if (fix.edits or fix.text) and self.works(request)), None)
+
+    def works(self, request: Request) -> bool:
+        outcome = self.view.resolver.outcome(request)
+        at_home = all(self.view.resolver.vpc_of[each.id] == self.view.vpc.id for each in outcome.subnets)
+        return at_home and not outcome.failure and not subnet_blocks(request.question, outcome.subnets)
+
+    def tags(self, request: Request) -> Fix | None:
+        """None unless it is discovery that fails."""
+        failure = self.view.resolver.outcome(request).failure
+        if failure and isinstance(failure.code, Failure) and request.discovers and request.vpc == self.view.vpc.id:
+            return self.tag_fixes.for_discovery(request.question)
+        return None

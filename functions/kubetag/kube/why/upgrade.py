@@ -1,0 +1,61 @@
+"""What another version of the LBC would do differently."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from kubetag.errors import BadInput
+from kubetag.estate.evidence import LBC
+from kubetag.estate.model import Controller
+from kubetag.kube.model.cluster import ClusterView
+from kubetag.kube.why.answer import Answer
+from kubetag.kube.why.examiner import Examiner
+
+
+class UpgradeEffect(StrEnum):
+    BREAKS = "breaks"
+    MOVES = "moves"
+    STARTS = "starts-to-work"
+    STILL_FAILS = "still-fails"
+
+
+class UpgradeChange(NamedTuple):
+    before: Answer
+    after: Answer
+
+    @property
+    def effect(self) -> UpgradeEffect:
+        if _served(self.after):
+            return UpgradeEffect.MOVES if _served(self.before) else UpgradeEffect.STARTS
+        return UpgradeEffect.BREAKS if _served(self.before) else UpgradeEffect.STILL_FAILS
+
+
+def _served(answer: Answer) -> bool:
+    return bool(answer.controller) and not (answer.failure or answer.blockers)
+
+
+def lbc_at(version: str) -> Controller:
+    found = re.fullmatch(r"(?:lbc@)?v?([2-9]\.\d{1,3}(?:\.\d{1,3})?)", version.strip().lower())
+    if not found:
+        raise BadInput(f"--lbc-version {version}: is not a version of the controller, such as 2.13 or v3.5.0")
+    return Controller.parse(f"{LBC.name}@{found[1]}")
+
+
+def differences(view: ClusterView, answers: Sequence[Answer], version: Controller) -> list[UpgradeChange]:
+    """What breaks comes first."""
+    if not view.installs:
+        raise BadInput("--lbc-version: the cluster runs no AWS Load Balancer Controller to upgrade")
+    return sorted(
+        _changed(Examiner(replace(view, lbc_version=version)), answers),
+        key=lambda each: list(UpgradeEffect).index(each.effect),
+    )
+
+
+def _changed(examiner: Examiner, answers: Sequence[Answer]) -> Iterator[UpgradeChange]:
+    for before in answers:
+        # What the cluster reports is about the version that runs.
+        after = examiner.answer(before.subject)._replace(reports=(), waiting=False)
+        if after.prediction != before.prediction:
+            yield UpgradeChange(before, after)

@@ -1,0 +1,146 @@
+"""Finds the deployment that covers an account and region, from any region or profile."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple, TypeVar
+
+from kubetag.aws import wiring
+from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.deployment import Deployment, find_deployment
+from kubetag.errors import AwsError, KubetagError
+from kubetag.survey.scope import Scope
+from kubetag.wording import listing
+
+_AT_ONCE = 20
+T = TypeVar("T")
+Where = tuple[str, str]
+"""An account and a region."""
+
+
+class NoDeployment(KubetagError):
+    """None was found, and the message says how to reach one."""
+
+
+class Lookup(NamedTuple):
+    found: Deployment | None = None
+    doubt: str = ""
+    """Why one may exist though none was found, and how to reach it."""
+
+
+class Deployments:
+    """Each place is asked once."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._parameters: dict[Where, Deployment | AwsError | None] = {}
+        self._hubs: dict[Where, Where | AwsError | None] = {}
+
+    @cached_property
+    def own(self) -> Deployment | None:
+        """The one to operate. Raises if there may be one that cannot be reached."""
+        if found := self.nearby():
+            return found
+        home = self._scope.home
+        found, doubt = self.covering(home.account, home.region, everywhere=True)
+        if doubt:
+            raise NoDeployment(f"no deployment was found in account {home.account}: {doubt}")
+        return found
+
+    def require(self) -> Deployment:
+        if self.own is None:
+            where = f"account {self._scope.home.account}, {self._scope.home.region} or any other region"
+            raise NoDeployment(f"no deployment was found in {where}; run `cdk deploy`, or pass its --profile")
+        return self.own
+
+    def nearby(self) -> Deployment | None:
+        """In each profile's account: in `hub_region`, or else in each region that is in play."""
+        return next(self._among(self._nearby_places()), None)
+
+    def none_nearby(self) -> bool:
+        """Whether each of those places answered that it has none."""
+        return all(self._parameter(place) is None for place in self._nearby_places())
+
+    def covering(self, account: str, region: str, everywhere: bool = False) -> Lookup:
+        """The one in that place, or the one that it forwards its events to, or one nearby.
+
+        A write may not rest on less than `everywhere`, which goes on to ask every region of each profile's account.
+        """
+        place, own = (account, region), self._scope.own_accounts
+        if account in own and (found := next(self._among([place]), None)):
+            return Lookup(found)
+        if account not in own and not everywhere and (found := self.nearby()):
+            return Lookup(found)  # This spares a check of an organisation two calls in each member.
+        hub = self._hub_of(place)
+        if hub and not isinstance(hub, AwsError):
+            return self._follow(place, hub)
+        if found := next(self._among([place, *self._nearby_places()]), None):
+            return Lookup(found)
+        return self._search_everywhere(place) if everywhere else Lookup(doubt=self._failure([place]))
+
+    def _follow(self, place: Where, hub: Where) -> Lookup:
+        """A forwarding rule shows that there is a deployment, whether or not these credentials can see it."""
+        sent = f"{' '.join(place)} sends its events to a deployment in account {hub[0]}, {hub[1]}"
+        if hub[0] not in self._scope.own_accounts:
+            return Lookup(doubt=f"{sent}; use the hub's profile with --account {place[0]}")
+        if found := next(self._among([hub]), None):
+            return Lookup(found)
+        return Lookup(doubt=f"{sent}, but {self._failure([hub]) or 'its parameter is gone; deploy it again'}")
+
+    def _search_everywhere(self, place: Where) -> Lookup:
+        scope, policy = self._scope, self._scope.policy
+        try:
+            places = [(account, region) for account in scope.own_accounts for region in scope.enabled_regions(account)]
+        except AWS_ERRORS as error:
+            places, unlisted = [], f"the regions could not be listed ({error_of(error)}); set hub_region in the policy"
+        else:
+            unlisted = ""
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            found = [each for each in pool.map(self._parameter, places) if isinstance(each, Deployment)]
+        if len(found) == 1:
+            return Lookup(found[0])
+        if found:
+            return Lookup(doubt=f"there are deployments in {listing(map(str, found))}; set hub_region in the policy")
+        if failure := self._failure([place, *self._nearby_places()]):
+            return Lookup(doubt=failure)
+        if policy.organizational_units or scope.home.account in policy.accounts:
+            return Lookup(doubt="the policy covers member accounts; from one, use the hub's profile with --account")
+        if policy.hub_region:
+            return Lookup(doubt=f"the policy's hub_region says that one is in {policy.hub_region}; use its --profile")
+        # Many organisations deny their unused regions. A deployment there could reach this one only by `regions`.
+        return Lookup(doubt=(unlisted or self._failure(places)) if policy.regions else "")
+
+    def _nearby_places(self) -> list[Where]:
+        scope, hub = self._scope, self._scope.policy.hub_region
+        regions = [hub] if hub else [*scope.named_regions, scope.home.session.region_name, *scope.policy.regions]
+        return list(product(scope.own_accounts, dict.fromkeys(filter(None, regions))))
+
+    def _among(self, places: Iterable[Where]) -> Iterator[Deployment]:
+        return (each for each in map(self._parameter, places) if isinstance(each, Deployment))
+
+    def _parameter(self, place: Where) -> Deployment | AwsError | None:
+        if place not in self._parameters:
+            self._parameters[place] = _attempt(lambda: find_deployment(self._scope.reach(*place)))
+        return self._parameters[place]
+
+    def _hub_of(self, place: Where) -> Where | AwsError | None:
+        if place not in self._hubs:
+            self._hubs[place] = _attempt(lambda: wiring.forwarded_to(self._scope.reach(*place)))
+        return self._hubs[place]
+
+    def _failure(self, places: Iterable[Where]) -> str:
+        """The first of the questions already put to these places that AWS did not answer."""
+        for place in places:
+            for answer in (self._parameters.get(place), self._hubs.get(place)):
+                if isinstance(answer, AwsError):
+                    advice = "allow that call" if answer.denied else "try again"
+                    return f"{' '.join(place)} could not be asked ({answer}); {advice}"
+        return ""
+
+
+def _attempt(ask: Callable[[], T]) -> T | AwsError:
+    try:
+        return ask()
+    except AWS_ERRORS as error:
+        return error_of(error)

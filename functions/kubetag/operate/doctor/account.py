@@ -1,0 +1,98 @@
+"""Checks of one account and region: can it be read, do its events arrive, and is it swept."""
+
+from collections.abc import Iterator
+
+from kubetag import clock
+from kubetag.aws import trail, wiring
+from kubetag.aws.clients import Aws
+from kubetag.aws.deletable import denied_target_read
+from kubetag.aws.deployment import Deployment
+from kubetag.aws.probes import probe_reads
+from kubetag.errors import Unreachable
+from kubetag.operate.doctor.result import TRY_AGAIN, Check, CheckResult, gap, ok, run
+from kubetag.operate.doctor.stack import forwarding_verdicts
+from kubetag.rules import sdk_too_old
+from kubetag.service import health
+from kubetag.state.record import WHOLE, Place
+from kubetag.survey.scope import Scope
+from kubetag.wording import count, span
+
+MISSED_SWEEPS = 3
+"""As for the alarm."""
+_BLIND = (health.UNREACHABLE, health.INCOMPLETE, sdk_too_old.NAME)
+_FORWARD = "List the account and region in the policy and run `cdk deploy`; docs/organizations.md covers StackSets."
+
+
+def check_place(scope: Scope, deployment: Deployment | None, account: str, region: str) -> list[Check]:
+    subject, reached = f"{account} {region}", []
+
+    def reach() -> Iterator[CheckResult]:
+        try:
+            reached.append(scope.reach(account, region))
+        except Unreachable as error:
+            yield gap(f"{error}.", "Set organization.cli_role to a role that you may assume there, or pass --profile.")
+
+    checks = run("credentials", subject, reach)
+    if reached:
+        aws = reached[0]
+        checks += run("reads", subject, lambda: _reads(aws)) + run("trail", subject, lambda: trail_verdicts(aws))
+        if deployment and (account, region) != (deployment.aws.account, deployment.aws.region):
+            rule = f"{wiring.FORWARDING_RULE} in {subject}"
+            checks += run("rule", rule, lambda: forwarding_verdicts(aws, deployment), _FORWARD)
+    if deployment:
+        checks += run("sweep", subject, lambda: _sweep(deployment, Place(account, region)))
+    return checks
+
+
+def _reads(aws: Aws) -> Iterator[CheckResult]:
+    errors, untried = probe_reads(aws)
+    failed = {action: why for action, why in errors.items() if why}
+    if denied := sorted(action for action, why in failed.items() if why.denied):
+        yield gap(
+            f"{len(denied)} of {count(len(errors), 'read')} denied, such as {failed[denied[0]]}",
+            f"Allow {', '.join(denied)} on every resource. If they are, look for a service control policy.",
+        )
+    if others := [action for action in failed if action not in denied]:
+        yield CheckResult("unknown", f"{', '.join(others)} failed: {failed[others[0]]}", TRY_AGAIN)
+    if not failed:
+        left = f" There is nothing here on which to try {' or '.join(untried)}." if untried else ""
+        if action := denied_target_read(aws):
+            left += f" {action} is denied; only `teardown` needs it, where clusters share a VPC with an ALB or NLB."
+        yield ok(f"{len(errors)} reads are allowed.{left}")
+
+
+def trail_verdicts(aws: Aws) -> Iterator[CheckResult]:
+    logging = trail.logging(aws)
+    if logging is trail.Logging.WRITES:
+        yield ok("A trail is logging write events.")
+    elif logging is trail.Logging.FOR_ORGANIZATION:
+        yield ok("The organization's trail is running. A member cannot see which events it logs; --test-event can.")
+    else:
+        yield gap(
+            "No trail is logging write events, so kubetag gets no events and finds drift only when it sweeps.",
+            "Start a trail that logs management write events, or set `create_trail: true` in the policy and deploy.",
+        )
+
+
+def _sweep(deployment: Deployment, place: Place) -> Iterator[CheckResult]:
+    table, every = deployment.table, deployment.manifest.sweep_every
+    records = table.records(place.account, place.region) | table.records(place.account, WHOLE)
+    swept_at = records[place].swept_at if place in records else 0
+    age = clock.now() - swept_at
+    if not swept_at:
+        yield gap(
+            "It has never been swept.",
+            "Run `kubetag sweep`. If that does not end, check that the deployed policy covers this account and region, "
+            "and read the worker's log.",
+        )
+    elif age > MISSED_SWEEPS * every:
+        yield gap(
+            f"The last sweep was {span(age)} ago, and one is due every {span(every)}.",
+            "Fix any gap in the rules and queues, then read the logs of the sweep and worker functions.",
+        )
+    else:
+        yield ok(f"The last sweep was {span(age)} ago.")
+    # The reads above were tried with the operator's credentials. These are what the functions found with theirs.
+    found = (finding for record in records.values() for finding, _ in record.open_findings())
+    for finding in {finding.rule: finding for finding in found if finding.rule in _BLIND}.values():
+        yield gap(finding.problem, finding.fix)

@@ -1,0 +1,97 @@
+"""Runs every check, in the order in which one depends on another."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from kubetag.aws.clients import AWS_ERRORS, error_code, error_of
+from kubetag.aws.deployment import BadManifest, Deployment
+from kubetag.errors import BadInput
+from kubetag.operate.deployments import Deployments, NoDeployment
+from kubetag.operate.doctor.account import check_place
+from kubetag.operate.doctor.event_path import CHECK, prove
+from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, DoctorReport, gap, ok, run
+from kubetag.operate.doctor.stack import check_stack, send_test_alert
+from kubetag.policy.model import Policy
+from kubetag.survey.scope import NoLogin, Progress, Scope, quiet
+
+_AT_ONCE = 8
+
+
+def doctor(
+    policy: Policy | None = None,
+    *,
+    profiles: Sequence[str] = (),
+    regions: Sequence[str] = (),
+    accounts: Sequence[str] = (),
+    no_deployment: bool = False,
+    test_alert: bool = False,
+    test_event: bool = False,
+    wait: float = 300,
+    progress: Progress = quiet,
+) -> DoctorReport:
+    """Whether kubetag can read, receives events, sweeps and reaches you. Changes nothing.
+
+    `test_event` makes a call that CloudTrail logs in each account and region, and waits `wait` seconds for it.
+    """
+    if no_deployment and (test_alert or test_event):
+        flag = "--test-alert" if test_alert else "--test-event"
+        raise BadInput(f"{flag} needs a deployment, so it cannot go with --no-deployment")
+    scope = Scope(policy or Policy(), profiles, regions, accounts)
+    progress("credentials")
+    checks = run("credentials", "", lambda: _credentials(scope))
+    if checks[0].status != "ok":
+        return DoctorReport(checks)
+    found: list[Deployment] = []
+    places: list[tuple[str, str]] = []
+
+    def list_places() -> list[CheckResult]:
+        places.extend(scope.places())
+        return []
+
+    checks += run("accounts", "", list_places)
+    if not no_deployment:
+        checks += run("deployment", "", lambda: _deployment(scope, found))
+    deployment = next(iter(found), None)
+    progress("accounts and regions")
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for results in pool.map(lambda place: check_place(scope, deployment, *place), places):
+            checks += results
+    if deployment is None:
+        wanted = [name for name, asked in (("test-alert", test_alert), (CHECK, test_event)) if asked]
+        return DoctorReport(
+            checks + [Check(name, "", *gap("It was not sent.", "It needs a deployment.")) for name in wanted]
+        )
+    progress("the stack")
+    checks += check_stack(deployment, scope.policy)
+    if test_alert:
+        checks += run("test-alert", "", lambda: send_test_alert(deployment, scope.caller))
+    if test_event:
+        checks += prove(scope, deployment, places, wait, progress)
+    return DoctorReport(checks)
+
+
+def _credentials(scope: Scope) -> Iterator[CheckResult]:
+    try:
+        yield ok(f"You are {scope.caller}.")
+    except NoLogin as error:
+        yield gap(_sentence(error.problem), _sentence(error.fix))
+    except AWS_ERRORS as error:
+        if error_code(error).endswith(("ConnectionError", "TimeoutError")):
+            raise
+        yield gap(str(error_of(error)), "Log in again, as with `aws sso login`, or pass another --profile.")
+
+
+def _deployment(scope: Scope, found: list[Deployment]) -> Iterator[CheckResult]:
+    try:
+        deployment = Deployments(scope).require()
+    except BadManifest as error:
+        yield gap(_sentence(str(error)), f"Use the version of kubetag that deployed it. If it was edited: {REDEPLOY}")
+    except NoDeployment as error:
+        yield gap(_sentence(str(error)), "To use only the command line, pass --no-deployment.")
+    else:
+        found.append(deployment)
+        yield ok(f"It is in {deployment}, in {deployment.manifest.mode} mode.")
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."

@@ -1,0 +1,145 @@
+"""Proves that an API call reaches the function, or finds the hop at which it was lost."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kubetag import clock
+from kubetag.aws import wiring
+from kubetag.aws.clients import Aws
+from kubetag.aws.deployment import Deployment, RuleName
+from kubetag.hints import PROBE_PREFIX
+from kubetag.operate.doctor.account import trail_verdicts
+from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, gap, ok, run
+from kubetag.operate.doctor.stack import forwarding_verdicts, function_verdicts, rule_verdicts
+from kubetag.state.record import Place, Record
+from kubetag.survey.scope import Progress, Scope
+from kubetag.wording import count
+
+CHECK = "test-event"
+_POLL_SECONDS = 5
+
+
+class Probe(NamedTuple):
+    """A call that removes a tag which is not there."""
+
+    aws: Aws
+    key: str
+    sent_at: float
+
+    @property
+    def place(self) -> Place:
+        return Place(self.aws.account, self.aws.region)
+
+
+def prove(
+    scope: Scope, deployment: Deployment, places: Sequence[tuple[str, str]], wait: float, progress: Progress
+) -> list[Check]:
+    """One call in each place, and one wait for them all."""
+    probes: list[Probe] = []
+    checks = [c for place in places for c in run(CHECK, " ".join(place), partial(_send, scope, place, probes))]
+    deadline = clock.now() + wait
+    while probes:
+        progress(f"waiting for {count(len(probes), 'test event')}, {max(0, deadline - clock.now()):.0f} s more at most")
+        time.sleep(max(0, min(_POLL_SECONDS, deadline - clock.now())))
+        last, waiting = clock.now() >= deadline, []
+        for probe in probes:
+            found = run(CHECK, " ".join(probe.place[:2]), partial(_arrival, deployment, probe, last))
+            checks += found
+            waiting += [] if found else [probe]
+        probes = waiting
+    return checks
+
+
+def _send(scope: Scope, place: tuple[str, str], probes: list[Probe]) -> Iterator[CheckResult]:
+    aws = scope.reach(*place)
+    ec2 = aws.client("ec2")
+    if vpc := next((each for page in aws.pages("ec2", "describe_vpcs", "Vpcs", 5) for each in page), None):
+        probe = Probe(aws, PROBE_PREFIX + os.urandom(8).hex(), clock.now())
+        ec2.delete_tags(Resources=[vpc["VpcId"]], Tags=[{"Key": probe.key}])
+        probes.append(probe)
+    else:
+        yield CheckResult(
+            "unknown", "There is no VPC on which to make the call.", "Pass --region or --account for one."
+        )
+
+
+def _arrival(deployment: Deployment, probe: Probe, last: bool) -> Iterator[CheckResult]:
+    record = deployment.table.records(*probe.place[:2]).get(probe.place, Record())
+    seconds = count(round(clock.now() - probe.sent_at), "second")
+    if probe.key in record.probes:
+        yield ok(f"The function received the test call within {seconds}.")
+    elif last:
+        yield _where_lost(deployment, probe, f"The test call did not arrive in {seconds}.")
+
+
+def _where_lost(deployment: Deployment, probe: Probe, lost: str) -> CheckResult:
+    """A fault in a part's settings is certain, so all of those are looked for before a metric is believed."""
+    unchecked = []
+    for hop, look in _hops(deployment, probe):
+        for check in run(CHECK, hop, look):
+            if check.status == "gap" and not check.denied:
+                return gap(f"{lost} It was lost at {hop}: {check.message}", check.fix or "")
+            if check.status != "ok":
+                unchecked.append(hop)
+    if unchecked:
+        message = f"{lost} It may have been lost at {unchecked[0]}, which could not be inspected."
+        return gap(message, "Run this again with credentials that may read the rules, queues and metrics.")
+    return gap(
+        f"{lost} No earlier hop shows a fault, so it was lost at the function, or is late.",
+        f"Read the function's log, and check that the deployed policy covers {' '.join(probe.place[:2])}. "
+        "A deployment older than this command does not record test calls: deploy again.",
+    )
+
+
+def _hops(deployment: Deployment, probe: Probe) -> Iterator[tuple[str, Callable[[], Iterator[CheckResult]]]]:
+    hub, manifest, aws = deployment.aws, deployment.manifest, probe.aws
+    queue, local = wiring.queue_name(manifest.event_queue), (aws.account, aws.region) == (hub.account, hub.region)
+    rules = [(hub, wiring.LOCAL_RULE)] if local else [(aws, wiring.FORWARDER), (hub, wiring.FORWARDED_RULE)]
+    named = [(f"the rule {rule.name} in {where.account} {where.region}", where, rule) for where, rule in rules]
+    function = next(iter(manifest.functions), None)
+    yield "CloudTrail", partial(trail_verdicts, aws)
+    for hop, where, rule in named:
+        if rule == wiring.FORWARDER:
+            yield hop, partial(forwarding_verdicts, aws, deployment)
+        else:
+            yield hop, partial(rule_verdicts, where, rule.name, rule.bus, f":{queue}")
+    if function:
+        yield f"the queue {queue}", partial(function_verdicts, hub, function, [])
+    for hop, where, rule in named:
+        yield hop, partial(_passed_on, where, rule, probe.sent_at)
+    if function:
+        yield f"the function {function}", partial(_ran, hub, function, probe.sent_at)
+    yield f"the queue {queue}", partial(_taken, hub, queue)
+
+
+def _passed_on(aws: Aws, rule: RuleName, since: float) -> Iterator[CheckResult]:
+    """Metrics count every event, so they can show only that none passed, or that some failed."""
+    dimensions = {"RuleName": rule.name} | ({} if rule.bus == "default" else {"EventBusName": rule.bus})
+    total = partial(wiring.total, aws, "AWS/Events", dimensions=dimensions, since=since)
+    if total("FailedInvocations") or total("InvocationsSentToDlq"):
+        yield gap("It could not deliver to its target.", f"Check the target's policy and the rule's role. {REDEPLOY}")
+    elif not total("MatchedEvents"):
+        yield gap(
+            "Its metrics show no event since the call.",
+            "Compare its pattern with `cdk synth`, and check that the trail logs EC2's write events. Metrics lag by a "
+            "minute or two, so try a longer --wait.",
+        )
+
+
+def _ran(aws: Aws, function: str, since: float) -> Iterator[CheckResult]:
+    total = partial(wiring.total, aws, "AWS/Lambda", dimensions={"FunctionName": function}, since=since)
+    if total("Errors"):
+        yield gap("It has failed since the call.", "Its log has the error.")
+    elif total("Throttles"):
+        yield gap("Lambda has throttled it since the call.", "Raise its reserved concurrency, or the account's.")
+
+
+def _taken(aws: Aws, queue: str) -> Iterator[CheckResult]:
+    if waiting := wiring.count_waiting(aws, queue):
+        yield gap(
+            f"The function has not taken {count(waiting, 'message')}.",
+            "Try a longer --wait. If the function is only busy, raise sweep.concurrency.",
+        )

@@ -1,0 +1,73 @@
+"""What a check found, and what it means when a check itself fails."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
+
+from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.wiring import is_missing
+from kubetag.errors import KubetagError
+from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
+
+REDEPLOY = "Restore it as `cdk synth` shows it. A plain `cdk deploy` does not repair what was changed by hand."
+TRY_AGAIN = "Run `kubetag doctor` again."
+
+
+class CheckResult(NamedTuple):
+    status: Literal["ok", "gap", "unknown"]
+    message: str
+    fix: str | None = None
+    denied: bool = False
+    """The gap is in the caller's permissions, and says nothing of the part."""
+
+
+class Check(NamedTuple):
+    check: str
+    subject: str
+    status: str
+    message: str
+    fix: str | None
+    denied: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("check", "subject", "status", "message", "fix")}
+
+
+class DoctorReport(NamedTuple):
+    checks: list[Check]
+
+    def having(self, status: str) -> int:
+        return sum(each.status == status for each in self.checks)
+
+    @property
+    def status(self) -> int:
+        return FINDINGS if self.having("gap") else INCOMPLETE if self.having("unknown") else CLEAN
+
+    def to_json(self) -> dict[str, Any]:
+        return {"healthy": self.status == CLEAN, "checks": [each.to_json() for each in self.checks]}
+
+
+def ok(message: str) -> CheckResult:
+    return CheckResult("ok", message)
+
+
+def gap(message: str, fix: str) -> CheckResult:
+    return CheckResult("gap", message, fix)
+
+
+def run(check: str, subject: str, look: Callable[[], Iterable[CheckResult]], restore: str = REDEPLOY) -> list[Check]:
+    """A check that fails is a result too, and stops no other."""
+    verdicts: list[CheckResult] = []
+    try:
+        verdicts.extend(look())
+    except AWS_ERRORS as error:
+        why = error_of(error)
+        if is_missing(error):
+            verdicts.append(gap("It does not exist.", restore))
+        elif why.denied:
+            fix = "Allow that call, or pass --profile."
+            verdicts.append(CheckResult("gap", f"Your credentials may not check this: {why}", fix, denied=True))
+        else:
+            verdicts.append(CheckResult("unknown", str(why), TRY_AGAIN))
+    except KubetagError as error:
+        verdicts.append(CheckResult("unknown", str(error), TRY_AGAIN))
+    return [Check(check, subject, *verdict) for verdict in verdicts]

@@ -1,0 +1,242 @@
+"""Planning and writing in live accounts, under the pause, holds and leases of the deployment that covers each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from kubetag import clock
+from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.state import LEASE_SECONDS, StateTable
+from kubetag.errors import Busy, KubetagError
+from kubetag.estate.model import Vpc
+from kubetag.estate.parse import parse_region
+from kubetag.findings import Change, Finding
+from kubetag.hints import Actor
+from kubetag.operate.deployments import Deployments, Where
+from kubetag.operate.journal_files import JournalFile, journal_folder, last_writes, local_entries
+from kubetag.plan import make_plan
+from kubetag.planner import Only
+from kubetag.policy.facts import with_synced
+from kubetag.policy.load import load_policy
+from kubetag.policy.model import Policy
+from kubetag.reconcile import Outcome, Reconciler, Writer
+from kubetag.report.model import Report, damage
+from kubetag.rules.memory import Hold
+from kubetag.state.journal import Entry, new_run_id
+from kubetag.state.record import Json, Lease, Place, Record, Store
+from kubetag.survey.scope import Progress, Reading, Scope, quiet
+
+
+def policy_with_cap(path: Path | None, max_changes: int | None) -> Policy:
+    policy = load_policy(path)
+    return policy if max_changes is None else replace(policy, limits=policy.limits._replace(max_changes=max_changes))
+
+
+def plan_offline(vpcs: Iterable[Vpc], policy: Policy) -> list[Outcome]:
+    plans = (make_plan(vpc, policy, clock.now()) for vpc in vpcs)
+    return [Outcome(plan, plan.findings) for plan in plans]
+
+
+def place_of(vpc: Vpc) -> Place:
+    return Place(vpc.read.account, vpc.read.region, vpc.id)
+
+
+def _where(reading: Reading) -> Where:
+    return reading.region.read.account, reading.region.read.region
+
+
+class TableCopy:
+    """Stands in for the table, with what was read from one or with nothing. It grants every lease and keeps nothing."""
+
+    def __init__(self, records: Mapping[Place, Record] | None = None, holds: Iterable[Hold] = ()) -> None:
+        self._records, self._holds = dict(records or {}), list(holds)
+
+    @contextmanager
+    def lease(self, place: Place) -> Iterator[Lease]:
+        yield Lease(Record(), lambda: None)
+
+    def records(self, account: str = "", region: str = "") -> dict[Place, Record]:
+        return self._records
+
+    def holds(self, account: str = "", region: str = "") -> list[Hold]:
+        return self._holds
+
+    def hold(self, hold: Hold) -> None:
+        raise AssertionError("a hold needs two remembered removals, and nothing is remembered")
+
+    def pause_state(self) -> Json | None:
+        return None
+
+
+class Run:
+    """One run. It is also the run's journal: a file, and the table of the deployment that covers each write."""
+
+    def __init__(
+        self, scope: Scope, journal: Path | None = None, no_deployment: bool = False, approving: bool = True
+    ) -> None:
+        """Unless it is `approving`, what needs approval waits, as in the functions."""
+        self.scope, self._no_deployment, self._approving = scope, no_deployment, approving
+        self.deployments = Deployments(scope)
+        self.run = new_run_id()
+        self.file = JournalFile(journal or journal_folder() / f"{self.run}.jsonl")
+        self.remarks: list[str] = []
+        self._recalled: dict[Where, TableCopy] = {}
+        self._planned_with: dict[Where, StateTable] = {}
+        self._readings: dict[Where, list[Reading]] = defaultdict(list)
+        self._policies: dict[Where, Policy] = {}
+        self._to_plan_again: dict[Place, Vpc] = {}
+        self._only: Only = None
+
+    def table(self, account: str, region: str) -> StateTable | None:
+        """What binds a write there. Raises if there may be a deployment that cannot be found."""
+        if self._no_deployment:
+            return None
+        found, doubt = self.deployments.covering(account, region, everywhere=True)
+        if doubt:
+            raise KubetagError(
+                f"nothing was written, as a deployment's pause and holds cannot be seen: {doubt}, "
+                "or pass --no-deployment if there is none"
+            )
+        return found.table if found else None
+
+    def reconciler(self, account: str, region: str, store: Store) -> Reconciler:
+        aws, owners = self.scope.reach(account, region), self.scope.owners(region)
+        policy = self._policies.get((account, region), self.scope.policy)
+        policy = replace(policy, mode="enforce") if self._only else policy
+        return Reconciler(
+            aws, policy, store, owners, unattended=False, approving=self._approving, also_written=self._written_here
+        )
+
+    def plan(self, report: Report, readings: Sequence[Reading]) -> Report:
+        """Planning needs no deployment, so it goes on without one that cannot be read."""
+        for reading in readings:
+            self._readings[_where(reading)].append(reading)
+        outcomes = [self._plan_one(vpc) for reading in readings for vpc in self._vpcs_of(reading)]
+        damaged = {name: why for table in self._planned_with.values() for name, why in table.damaged.items()}
+        remarks = list(dict.fromkeys([*report.remarks, *self.remarks]))
+        return replace(report, outcomes=outcomes, errors=[*report.errors, *damage(damaged)], remarks=remarks)
+
+    def approve(self, planned: Outcome, finding: Finding) -> Outcome:
+        """From here on the run writes one finding's changes, and the tags that follow them, in either mode."""
+        own = set(finding.changes).intersection(planned.plan.changes)
+        subnets = {change.resource for change in own}
+        self._only = lambda change: change in own or (change.follows_role and change.resource in subnets)
+        return self._plan_one(planned.plan.vpc)
+
+    def write(
+        self, report: Report, command: str, confirm: Callable[[Report], bool], progress: Progress = quiet
+    ) -> Report:
+        """Writes the planned changes, and no others, after reading and gating each VPC again under its lease."""
+        if not (self.scope.policy.enforcing or self._only):
+            return report
+        outcomes, errors = (
+            [self._bound(each) if each.plan.calls else each for each in report.outcomes],
+            report.errors[:],
+        )
+        due = [n for n, outcome in enumerate(outcomes) if outcome.plan.calls and not outcome.paused]
+        if due and confirm(replace(report, outcomes=[outcomes[n] for n in due])):
+            with self.writing(command) as writer:
+                for n in due:
+                    progress(outcomes[n].plan.vpc.label)
+                    with noting(errors):
+                        outcomes[n] = self._write_one(outcomes[n], writer, command)
+        reads = [*report.reads, *(outcome.plan.vpc.read for outcome in outcomes if outcome.plan.vpc.read.failed)]
+        done = replace(report, outcomes=outcomes, errors=errors, reads=reads)
+        return replace(done, run=self.run, journal=str(self.file.path)) if self.file.used else done
+
+    @contextmanager
+    def writing(self, command: str) -> Iterator[Writer]:
+        """A run that is cut short, even by Ctrl-C, still says where its journal is: in a note on the exception."""
+        try:
+            yield Writer([self], f"kubetag {command} by {self.scope.caller}", self.run)
+        except BaseException as error:
+            if self.file.used:
+                error.add_note(f"The run {self.run} stopped part-way. What it wrote is in {self.file.path}")
+            raise
+
+    def record(self, entry: Entry) -> None:
+        self.file.record(entry)
+        if table := self.table(entry.account, entry.region):
+            table.record(entry)
+
+    @cached_property
+    def _written_here(self) -> list[Change]:
+        return last_writes(local_entries(self.remarks, self.file.path))
+
+    def informed(self, reading: Reading) -> tuple[Sequence[Vpc], Policy]:
+        """The VPCs and the policy, with what the deployment knows of their clusters."""
+        return self._vpcs_of(reading), self._policies.get(_where(reading), self.scope.policy)
+
+    def _vpcs_of(self, reading: Reading) -> Sequence[Vpc]:
+        where = _where(reading)
+        if reading.region.vpcs and where not in self._recalled:
+            self._recalled[where] = self._recall(*where)
+        if where not in self._policies:
+            return reading.region.vpcs
+        return parse_region(reading.snapshot, self._policies[where]).vpcs
+
+    def _plan_one(self, vpc: Vpc) -> Outcome:
+        place = place_of(vpc)
+        recalled = self._recalled[place[:2]]
+        plan = self.reconciler(*place[:2], recalled).plan(recalled.records().get(place, Record()), vpc, self._only)
+        return Outcome(plan, plan.findings)
+
+    def _recall(self, account: str, region: str) -> TableCopy:
+        if self._no_deployment:
+            return TableCopy()
+        try:
+            found, doubt = self.deployments.covering(account, region)
+            if found:
+                return self._recall_from(found.table, account, region)
+        except KubetagError as error:
+            doubt = str(error)
+        except AWS_ERRORS as error:
+            doubt = str(error_of(error))
+        if doubt:
+            self.remarks.append(f"a deployment's holds, earlier writes and cluster facts are not considered: {doubt}")
+        return TableCopy()
+
+    def _recall_from(self, table: StateTable, account: str, region: str) -> TableCopy:
+        recalled = TableCopy(table.records(account, region), table.holds(account, region))
+        if facts := table.facts(account, region):
+            self._policies[account, region] = with_synced(self.scope.policy, facts, clock.now())
+        self._planned_with[account, region] = table
+        return recalled
+
+    def _bound(self, planned: Outcome) -> Outcome:
+        """The search before a write is wider than that for a plan, and may find holds or facts that the plan lacked."""
+        place = place_of(planned.plan.vpc)
+        where, table = place[:2], self.table(*place[:2])
+        if table is None:
+            return planned
+        if self._planned_with.get(where) is not table:
+            self._recalled[where] = self._recall_from(table, *where)
+            self._to_plan_again |= {place_of(vpc): vpc for each in self._readings[where] for vpc in self._vpcs_of(each)}
+        if place in self._to_plan_again:
+            planned = self._plan_one(self._to_plan_again[place])
+        return planned._replace(paused=bool(table.pause_state()))
+
+    def _write_one(self, planned: Outcome, writer: Writer, command: str) -> Outcome:
+        vpc, place = planned.plan.vpc, place_of(planned.plan.vpc)
+        store = self.table(*place[:2]) or TableCopy()
+        with store.lease(place) as lease:
+            outcome = self.reconciler(*place[:2], store).reconcile_afresh(lease, vpc, writer, set(planned.plan.changes))
+            if outcome.written:
+                lease.record.note_actor(Actor(self.scope.caller), f"kubetag {command}")
+        return outcome
+
+
+@contextmanager
+def noting(errors: list[str]) -> Iterator[None]:
+    """Trouble in one VPC goes in the result, and does not stop the others."""
+    try:
+        yield
+    except Busy as error:
+        errors.append(f"{error}; its lease ends when it does, or in {LEASE_SECONDS} seconds if it has died")
+    except KubetagError as error:
+        errors.append(str(error))
+    except AWS_ERRORS as error:
+        errors.append(f"the run stopped part-way, and its journal shows how far it got: {error_of(error)}")

@@ -1,1 +1,0 @@
-"""A change that is not applied yet, whichever tool holds it: laid over what was read, and compared with it."""

@@ -1,0 +1,86 @@
+"""What each finding means. A rule's section is its module's docstring, so it is there wherever kubetag is installed."""
+
+from inspect import getdoc, getmodule
+from typing import Any, NamedTuple
+
+from kubetag.errors import BadInput
+from kubetag.planner import BUDGET, OVER_BUDGET, TOO_MANY
+from kubetag.policy.document import nearest
+from kubetag.policy.model import Action, Policy
+from kubetag.rules.book import CALL_FAILED, RULES, action
+
+NOTICES = {
+    TOO_MANY: (
+        "A VPC's fixes exceed `limits.max_changes`, which may mean a mistake in the policy. Only labels are written.",
+        "Review them with `kubetag check --max-changes N`, then `apply` with that flag.",
+    ),
+    OVER_BUDGET: (
+        f"Proving a VPC's fixes safe would simulate more than {BUDGET:,} subnets and discoveries. None is written, so "
+        "that it delays no other VPC.",
+        "Give `network: shared` to a few clusters at a time.",
+    ),
+    CALL_FAILED: (
+        "CloudTrail shows a controller's own call failing: denied, too many tags, or an invalid subnet. The policy "
+        "can ignore or except it.",
+        "Follow the finding. It resolves an hour after the last failure.",
+    ),
+    "account-unreachable": (
+        "A member account's role cannot be assumed, so nothing there is checked.",
+        "Deploy the member template there. StackSets skip the management account.",
+    ),
+    "read-incomplete": (
+        "A read was denied, or two sweeps in a row were incomplete. The rules that need it are unknown.",
+        "Look for a service control policy or a permissions boundary.",
+    ),
+    "no-trail": (
+        "No CloudTrail trail logs the region's write events, so only sweeps find drift.",
+        "Start one, or deploy with `create_trail: true`.",
+    ),
+    "state-unreadable": (
+        "An item in kubetag's table is damaged, or from a later release. What it covers gets no fixes or alerts.",
+        "Deploy that release again, restore the item, or delete it.",
+    ),
+    "slow-sweeps": (
+        "Sweeps take most of their interval.",
+        "Raise `sweep.concurrency`, or lengthen `sweep.every`.",
+    ),
+}
+"""The findings that come from the planner or the deployed functions, and from no rule: their meaning and their fix."""
+
+
+class RuleHelp(NamedTuple):
+    name: str
+    text: str
+    """Markdown."""
+    action: Action
+    """Under the policy."""
+    actions: tuple[Action, ...]
+    """Those that the policy may choose from."""
+
+    @property
+    def summary(self) -> str:
+        """The first sentence."""
+        return " ".join(self.text.removeprefix("**Finds** ").split()).partition(". ")[0]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "summary": self.summary}
+
+
+def sections(policy: Policy) -> list[RuleHelp]:
+    """The rules by name, and then the other findings."""
+    rules = [RuleHelp(r.name, getdoc(getmodule(r.check)) or "", r.action(policy), r.actions) for r in RULES]
+    return sorted(rules) + [
+        RuleHelp(name, f"{meaning}\n\n**Fix:** {fix}", action(policy, name), _choices(name))
+        for name, (meaning, fix) in NOTICES.items()
+    ]
+
+
+def section(name: str, policy: Policy) -> RuleHelp:
+    by_name = {each.name: each for each in sections(policy)}
+    if found := by_name.get(name.strip().lower()):
+        return found
+    raise BadInput(f"there is no rule {name!r}; {nearest(name, by_name)} `kubetag rules` lists them.")
+
+
+def _choices(name: str) -> tuple[Action, ...]:
+    return ("ignore", "alert") if name == CALL_FAILED else ("alert",)

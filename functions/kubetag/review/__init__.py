@@ -1,0 +1,1 @@
+"""Judges a Terraform plan or CloudFormation templates: lays the change over what was read, and compares."""

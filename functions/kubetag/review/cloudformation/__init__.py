@@ -1,0 +1,1 @@
+"""Reads CloudFormation templates and CDK cloud assemblies."""

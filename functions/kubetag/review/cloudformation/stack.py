@@ -1,0 +1,239 @@
+"""One version of a stack, the deployed one or the proposed one, in one account and region."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from kubetag.estate.model import ORDINARY_ZONE, Source
+from kubetag.estate.shapes import partition
+from kubetag.review.cloudformation.assembly import nested_file
+from kubetag.review.cloudformation.deployed import Deployed, DeployedStacks
+from kubetag.review.cloudformation.intrinsics import Evaluator, Invalid, Unresolved, is_secret
+from kubetag.review.cloudformation.resource import NESTED, Resource
+from kubetag.review.cloudformation.template import Template, is_no_echo, load_template
+from kubetag.review.draft import Draft
+from kubetag.review.secrets import Secrets
+
+MAX_NESTING, MAX_NESTED_STACKS = 10, 500
+_STORED = "AWS::SSM::Parameter::Value<"
+_UNREAD = Template("a template that could not be read", {})
+
+
+@dataclass
+class Environment:
+    """An account and region, as it is before anything is laid over it."""
+
+    draft: Draft
+    deployments: DeployedStacks
+    secrets: Secrets
+    stacks: list["Stack"] = field(default_factory=list)
+    """The proposed versions, without nested ones."""
+    files: dict[Path, Template] = field(default_factory=dict)
+    nested_stacks: int = 0
+
+    def __post_init__(self) -> None:
+        self.live = dict(self.draft.items)
+        self.clusters = {raw["name"] for raw in self.draft.all(Source.EKS)}
+        ordinary = {
+            raw["ZoneName"]
+            for raw in self.draft.all(Source.ZONES)
+            if raw.get("ZoneType", ORDINARY_ZONE) == ORDINARY_ZONE
+        }
+        # Fn::GetAZs gives only the zones with a default subnet, if any has one.
+        defaults = {raw["AvailabilityZone"] for raw in self.draft.all(Source.SUBNETS) if raw.get("DefaultForAz")}
+        self.zones = sorted(defaults & ordinary or ordinary)
+
+
+@dataclass(eq=False)
+class Stack:
+    place: Environment
+    label: str
+    """What addresses call it."""
+    template: Template
+    deployed: Deployed
+    """For a new stack, its name and nothing more."""
+    parameters: Mapping[str, Any]
+    tags: Mapping[Any, Any]
+    construct_paths: Mapping[str, str]
+    is_previous: bool = False
+    previous: "Stack | None" = None
+    guessed: bool = False
+    """The previous parameters are the defaults for want of better, though others are passed now."""
+    depth: int = 0
+    _nesting: set[str] = field(default_factory=set)
+    """The nested stacks whose properties are being worked out. An import among those must look elsewhere."""
+
+    def __post_init__(self) -> None:
+        self.evaluator = Evaluator(self.template, self, self.place.secrets)
+        given = [each for each in self.parameters.values() if isinstance(each, str)]
+        for name, declared in self.template.section("Parameters").items():
+            if is_no_echo(declared):
+                # Given as `A=1,B=2`, the second parameter is part of the value of the first.
+                strays = [stray for each in given for stray in re.findall(rf"[,;\s]{re.escape(name)}=(.+)", each)]
+                self.evaluator.secret([self.parameters.get(name), declared.get("Default"), *strays])
+
+    @property
+    def knows_previous(self) -> bool:
+        """False for a nested template that both versions take from one file, which may have been edited."""
+        if self.previous is None or self.previous.template is _UNREAD:
+            return False
+        return self.template.file is None or self.previous.template.file != self.template.file or not self.depth
+
+    @property
+    def is_read(self) -> bool:
+        return self.template is not _UNREAD
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            raise self.template.error(place, str(error)) from None
+        except RecursionError:
+            raise self.template.error(place, "it refers to itself, or through too long a chain") from None
+
+    @cached_property
+    def entries(self) -> Mapping[str, Any]:
+        """The Resources section. A name that starts with `Fn::` is a macro, or a loop over what is unknown."""
+        with self.reading("Resources"):
+            return self.evaluator.expanded(self.template.section("Resources"))
+
+    @cached_property
+    def resources(self) -> dict[str, Resource]:
+        """Without those whose condition is false."""
+        declared = (Resource(self, name, body) for name, body in self.entries.items() if not name.startswith("Fn::"))
+        return {each.name: each for each in declared if each.condition is not False}
+
+    def family(self) -> Iterator["Stack"]:
+        yield self
+        for resource in self.resources.values():
+            if (
+                resource.type == NESTED
+                and resource.name not in self._nesting
+                and (self.is_previous or resource.is_certain)
+            ):
+                yield from resource.child.family()
+
+    def nest(self, resource: Resource) -> "Stack":
+        self.place.nested_stacks += not self.is_previous
+        if self.depth >= MAX_NESTING or self.place.nested_stacks > MAX_NESTED_STACKS:
+            limit = f"stacks may be nested {MAX_NESTING} deep, and {MAX_NESTED_STACKS} in all"
+            raise self.template.error(f"Resources.{resource.name}", limit)
+        deployed = self.place.deployments.nested(self.deployed, resource.name)
+        known = deployed if self.is_previous and deployed and deployed.template else None
+        self._nesting.add(resource.name)
+        given, tags = resource["Parameters"] or {}, resource.tags
+        template = (known and known.template) or self._nested_template(resource)
+        self._nesting.discard(resource.name)
+        if not isinstance(given, dict):
+            given = dict.fromkeys(template.section("Parameters"), given)
+        return Stack(
+            self.place,
+            f"{self.label}/{resource.name}".lstrip("/"),
+            template,
+            deployed or Deployed(f"{self.deployed.name}-{resource.name}", {}),
+            known.parameters if known else {key: value for key, value in given.items() if value is not None},
+            tags,
+            self.construct_paths,
+            self.is_previous,
+            resource.old.child if resource.old else None,
+            self.guessed,
+            self.depth + 1,
+        )
+
+    def _nested_template(self, resource: Resource) -> Template:
+        url = resource["TemplateURL"]
+        if path := nested_file(self.template, url if isinstance(url, str) else resource.body, resource.metadata):
+            if path not in self.place.files:
+                self.place.files[path] = load_template(path)
+            return self.place.files[path]
+        return (isinstance(url, str) and self.place.deployments.template_at(url)) or _UNREAD
+
+    def ref(self, name: str) -> Any:
+        draft = self.place.draft
+        pseudo = {
+            "AWS::AccountId": draft.account,
+            "AWS::Region": draft.region,
+            "AWS::Partition": partition(draft.region),
+            "AWS::URLSuffix": "amazonaws.com.cn" if draft.region.startswith("cn-") else "amazonaws.com",
+            "AWS::NoValue": None,
+            # A new nested stack's name will end in random letters, so nothing but a reference to it can match it.
+            "AWS::StackName": self.deployed.name,
+        }
+        if name.startswith("AWS::"):
+            return pseudo.get(name, Unresolved(f"{self.label} {name}", name))
+        if name in self.template.section("Parameters"):
+            value = self._parameter(name)
+            return self.evaluator.secret(value) if is_no_echo(self.template.section("Parameters")[name]) else value
+        resource = self._resource(name)
+        return resource if isinstance(resource, Unresolved) else resource.id
+
+    def attribute(self, resource: str, name: str) -> Any:
+        found = self._resource(resource)
+        return found if isinstance(found, Unresolved) else found.attribute(name)
+
+    def zones(self, region: str) -> Any:
+        known = self.place.zones if region in ("", self.place.draft.region) else None
+        return known or Unresolved(f"zones {region}", f"the zones of {region or self.place.draft.region}")
+
+    def export(self, name: str) -> Any:
+        versions = [each.previous if self.is_previous else each for each in self.place.stacks]
+        for stack in (member for each in versions if each for member in each.family() if member is not self):
+            if name in stack.exports:
+                return stack.output(stack.exports[name])
+        return self.place.deployments.export(name) or Unresolved(f"export {name}", f"the export {name}")
+
+    @cached_property
+    def _outputs(self) -> dict[str, Any]:
+        with self.reading("Outputs"):
+            outputs = self.evaluator.expanded(self.template.section("Outputs"))
+            return {
+                name: body
+                for name, body in outputs.items()
+                if isinstance(body, dict) and ("Condition" not in body or self.evaluator.condition(body["Condition"]))
+            }
+
+    @cached_property
+    def exports(self) -> dict[str, str]:
+        """The output of each export."""
+        with self.reading("Outputs"):
+            exported = {key: self.evaluator.value(body.get("Export")) for key, body in self._outputs.items()}
+        return {str(each.get("Name")): key for key, each in exported.items() if isinstance(each, dict)}
+
+    def output(self, name: str) -> Any:
+        if name not in self._outputs:
+            return Unresolved(f"{self.label} {name}", f"the output {name} of {self.label}")
+        with self.reading(f"Outputs.{name}"):
+            return self.evaluator.value(self._outputs[name].get("Value"))
+
+    def _resource(self, name: str) -> Resource | Unresolved:
+        if name in self.resources:
+            return self.resources[name]
+        if (
+            name in self.entries
+            or "Transform" in self.template.body
+            or any(key.startswith("Fn::") for key in self.entries)
+        ):
+            return Unresolved(f"{self.label} {name}", f"the resource {name}")
+        raise Invalid(f"there is no parameter or resource {name}")
+
+    def _parameter(self, name: str) -> Any:
+        declared = self.template.section("Parameters")[name]
+        if not isinstance(declared, dict):
+            raise Invalid(f"the parameter {name} must be a mapping with a Type")
+        kind, value = str(declared.get("Type")), self.parameters.get(name, declared.get("Default"))
+        if value is None:
+            return Unresolved(f"{self.label} {name}", f"the parameter {name}")
+        if kind.startswith(_STORED) and isinstance(value, str):
+            stored = self.place.deployments.stored_value(value)
+            if stored is None:
+                return Unresolved(f"stored {value}", f"the Systems Manager parameter {value}")
+            value = self.deployed.resolved.get(name, stored) if self.is_previous else stored
+        if "List" not in kind or not isinstance(value, str):
+            return value
+        items = [each.strip() for each in value.split(",")]
+        return self.evaluator.secret(items) if is_secret(value) else items

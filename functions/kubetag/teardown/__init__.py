@@ -1,0 +1,1 @@
+"""`teardown`: what deleting a cluster would take with it."""

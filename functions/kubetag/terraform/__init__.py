@@ -1,1 +1,0 @@
-"""Reads Terraform and OpenTofu plans as a proposal, and writes fixes as HCL."""

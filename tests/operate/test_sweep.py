@@ -1,0 +1,75 @@
+"""`kubetag sweep`, with the real worker running while the command waits."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from kubetag.operate import sweep as sweeping
+
+JSON = ("--format", "json")
+
+
+@pytest.fixture
+def working(deploy, monkeypatch):
+    def start(policy, stuck=False):
+        stack = deploy(policy)
+
+        def sleep(seconds):
+            if stuck:
+                stack.now += seconds
+            else:
+                stack.run(seconds)
+
+        monkeypatch.setattr(sweeping, "time", SimpleNamespace(sleep=sleep))
+        return stack
+
+    return start
+
+
+def test_it_shows_progress_and_what_was_found(cli, working, bare):
+    stack = working("mode: audit")
+    started, result = stack.now, cli("sweep")
+    assert (result.status, result.err) == (1, "Sweeping: 0 of 1 done\n")
+    assert all(words in result.out for words in (bare.vpc, "role-missing", "1 of 1 sweep done in audit mode"))
+    assert stack.now - started < 10
+
+
+def test_it_shows_what_this_sweep_wrote_and_not_an_earlier_one(cli, working, bare):
+    working("mode: enforce\ninfer_roles: false\nsubnets: [{match: {tags: {Name: public-*}}, roles: [elb]}]")
+    written = {change["resource"] for change in cli("sweep", *JSON).json["changes"]}
+    assert written == {bare.subnets["public-a"], bare.subnets["public-b"]}
+    assert cli("sweep", *JSON).json["changes"] == []
+
+
+def test_a_sweep_that_nothing_takes_is_not_a_clean_result(cli, working):
+    working("mode: audit", stuck=True)
+    result = cli("sweep", "--wait", 9, *JSON)
+    assert (result.status, [each["done"] for each in result.json["sweeps"]]) == (2, [False])
+    assert "has not ended" in result.err
+
+
+def test_a_region_that_the_deployment_does_not_cover_is_said_so(cli, working):
+    working("mode: audit")
+    result = cli("sweep", "--region", "eu-west-1")
+    assert (result.status, "eu-west-1 was not swept" in result.err) == (2, True)
+
+
+def test_a_failed_read_is_not_a_clean_result(cli, working, before_call):
+    working("mode: audit")
+    before_call("DescribeSubnets", "UnauthorizedOperation")
+    assert cli("sweep").status == 2
+
+
+def test_it_can_be_started_without_waiting(cli, working, bare):
+    stack = working("mode: audit")
+    assert cli("sweep", "--wait", 0).status == 0
+    stack.run()
+    assert cli("status").status == 1
+
+
+def test_its_message_is_one_that_a_deployment_of_the_first_release_takes(cli, working):
+    stack = working("mode: audit")
+    cli("sweep", "--wait", 0)
+    (message,) = stack.aws.client("sqs").receive_message(QueueUrl=stack.queues["work"])["Messages"]
+    assert json.loads(message["Body"]).keys() == {"kubetag", "account", "region", "vpcs", "hops", "digest"}
