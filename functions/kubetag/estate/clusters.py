@@ -7,6 +7,7 @@ from functools import cached_property
 
 from kubetag import tags as t
 from kubetag.estate import distributions, evidence, owners
+from kubetag.estate.deletion import means_owned
 from kubetag.estate.model import Cluster, Controller, Evidence, Node, Part, ScalingGroup, Source, Vpc
 from kubetag.estate.shapes import Raw
 from kubetag.estate.typos import intended_key, miscased
@@ -143,7 +144,7 @@ class _Membership:
             name in self._network_names,
             not distributions.is_rancher_id(name),
             tags.get(t.LEGACY) == name,
-            distributions.means_owned(name, tags.get(t.cluster_key(name))),
+            means_owned(name, tags.get(t.cluster_key(name))),
             name in tags.get("Name", ""),
         )
 

@@ -46,11 +46,6 @@ def is_rancher_id(name: str) -> bool:
     return bool(_RANCHER_ID.fullmatch(name))
 
 
-def means_owned(name: str, value: str | None) -> bool:
-    """Whether the value of a cluster's tag says that the resource goes with the cluster."""
-    return value == t.OWNED or (value == "1" and is_shoot(name))
-
-
 def is_tools_own_role(tags: t.Tags, key: str) -> bool:
     """Older Gardener gives its subnets the role value `use`, and puts it back. Its controller reads only the key."""
     return tags.get(key) == "use" and any(map(is_shoot, t.cluster_tags(tags)))

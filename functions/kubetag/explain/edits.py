@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kubetag import tags as t
 from kubetag.controllers.usage import used_by
 from kubetag.errors import BadInput
-from kubetag.estate.claims import claimants
+from kubetag.estate.deletion import owning_clusters
 from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.lookup import nearest
 from kubetag.estate.model import Subnet, Vpc
@@ -108,4 +108,4 @@ def deletion_harms(vpc: Vpc, changes: Sequence[Change]) -> Iterator[Harm]:
 
 
 def _armed(old: Subnet, new: Subnet) -> list[str]:
-    return sorted(claimants(new.id, new.tags) - claimants(old.id, old.tags))
+    return sorted(owning_clusters(new) - owning_clusters(old))

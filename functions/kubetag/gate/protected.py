@@ -3,7 +3,7 @@
 import re
 
 from kubetag import tags as t
-from kubetag.estate.distributions import means_owned
+from kubetag.estate.deletion import means_owned
 from kubetag.findings import Change
 from kubetag.gate.refusal import Reason, Refusal
 

@@ -9,7 +9,8 @@
 from collections.abc import Iterator
 
 from kubetag import tags as t
-from kubetag.estate.distributions import DISTRIBUTIONS, means_owned
+from kubetag.estate.deletion import means_owned
+from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import TRACES, LoadBalancer, Resource
 from kubetag.findings import Finding, edits
 from kubetag.rules.base import ALL_RESOURCES, Context, Rule

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubetag import tags as t
 from kubetag.controllers.usage import used_by
-from kubetag.estate.claims import claimants, kops_overlooks
+from kubetag.estate.deletion import kops_overlooks, owning_clusters
 from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import BALANCERS, NETWORK_PARTS, TRACES, Resource
 from kubetag.estate.owners import STACK_NAME, capa_owners, eksctl_owner
@@ -25,7 +25,7 @@ NAME = "deletion-risk"
 
 def check(context: Context) -> Iterator[Finding]:
     vpc = context.vpc
-    by_tag = _claimed(context, lambda each: claimants(each.id, each.tags))
+    by_tag = _claimed(context, lambda each: owning_clusters(each))
     by_stack = _claimed(context, lambda each: filter(None, [eksctl_owner(each.tags)]))
     owners = {*by_tag, *by_stack}
     # Where one cluster is alone with what it owns, nobody else's use needs working out.

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from kubetag import tags as t
 from kubetag.controllers.usage import behind, subnets_of
-from kubetag.estate.claims import claimants
+from kubetag.estate.deletion import owning_clusters
 from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import NETWORK, NETWORK_PARTS, Cluster, Part, RouteTable
 from kubetag.estate.owners import capa_owners
@@ -67,7 +67,7 @@ def _finding(context: Context, cluster: Cluster, lacking: list[RouteTable | Part
         return finding._replace(changes=as_shared)
     # DHCP options are often the region's default set, which other VPCs use too.
     own = [each for each in lacking if not each.id.startswith("dopt-")]
-    if own and len(vpc.clusters) == 1 and cluster.name in claimants(vpc.id, vpc.tags):
+    if own and len(vpc.clusters) == 1 and cluster.name in owning_clusters(vpc):
         tags = {cluster.key: t.OWNED} | ({t.LEGACY: cluster.name} if cluster.kind == "kops" else {})
         return finding._replace(
             impact=f"The VPC belongs to {cluster.name}, but its teardown may leave these behind.",

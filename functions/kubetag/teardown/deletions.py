@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 
 from kubetag import tags as t
-from kubetag.estate.claims import claimants, kops_overlooks
+from kubetag.estate.deletion import kops_overlooks, owners_by_tags
 from kubetag.estate.model import Owner
 from kubetag.estate.owners import (
     AUTO_MODE_POOL,
@@ -70,9 +70,9 @@ def _kops(region: Sequence[Thing], name: str) -> Doomed:
 def _kops_owns(thing: Thing, name: str) -> bool:
     read = {key: thing.tags[key] for key in (t.cluster_key(name), t.LEGACY) if key in thing.tags}
     if thing.kind in ("VPC", "route table", "security group", INTERFACE):
-        return name in claimants("vpc-", read)  # kops judges them all as it does a VPC.
+        return name in owners_by_tags("vpc-", read)  # kops judges them all as it does a VPC.
     by_legacy = thing.kind in ("subnet", "internet gateway", "DHCP options", "volume")
-    return by_legacy and not kops_overlooks(thing.id, read, name) and name in claimants(thing.id, read)
+    return by_legacy and not kops_overlooks(thing.id, read, name) and name in owners_by_tags(thing.id, read)
 
 
 def _kops_gateways(region: Sequence[Thing], key: str, owned: list[Thing]) -> Doomed:
