@@ -5,11 +5,10 @@ from ipaddress import ip_network
 
 from kubetag.estate.model import Source
 from kubetag.review import clusters
-from kubetag.review.cloudformation import resource as r
+from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation import routes, unfollowed
 from kubetag.review.cloudformation.intrinsics import Unresolved, unknowns
-from kubetag.review.cloudformation.resource import Resource
-from kubetag.review.cloudformation.stack import Stack
+from kubetag.review.cloudformation.stack import Resource, Stack
 from kubetag.review.cloudformation.tags import initial_tags, update_tags
 from kubetag.review.draft import Draft, New, SubnetFacts
 from kubetag.review.terms import Address, Doubt

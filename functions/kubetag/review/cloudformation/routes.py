@@ -4,7 +4,8 @@ from kubetag.estate.model import Source
 from kubetag.estate.shapes import associations
 from kubetag.review import routing
 from kubetag.review.cloudformation.intrinsics import Unresolved, unknowns
-from kubetag.review.cloudformation.resource import GATEWAY, SUBNET, TABLE, Resource
+from kubetag.review.cloudformation.resource_types import GATEWAY, SUBNET, TABLE
+from kubetag.review.cloudformation.stack import Resource
 from kubetag.review.cloudformation.tags import ask_for_previous
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Address, Doubt

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kubetag.errors import BadInput
-from kubetag.review.cloudformation import resource as r
+from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation.intrinsics import is_secret
-from kubetag.review.cloudformation.resource import Resource
-from kubetag.review.cloudformation.stack import Stack
+from kubetag.review.cloudformation.stack import Resource, Stack
 from kubetag.review.secrets import Secrets
 from kubetag.wording import short_id
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from kubetag.review.cloudformation.intrinsics import Unresolved
-from kubetag.review.cloudformation.resource import Resource
+from kubetag.review.cloudformation.stack import Resource
 from kubetag.review.draft import Draft
 from kubetag.review.terms import UNKNOWN_VALUE, Doubt, Retagging
 from kubetag.tags import Tags

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 
 from kubetag.review import unfollowed
-from kubetag.review.cloudformation import resource as r
-from kubetag.review.cloudformation.resource import Resource
-from kubetag.review.cloudformation.stack import Stack
+from kubetag.review.cloudformation import resource_types as r
+from kubetag.review.cloudformation.stack import Resource, Stack
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Address, Doubt
 
