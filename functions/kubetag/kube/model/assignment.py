@@ -41,7 +41,7 @@ class Error(StrEnum):
     NO_SECURITY_GROUP = "no-security-group"
 
 
-class Obstacle(StrEnum):
+class ClusterBlock(StrEnum):
     """Blockers that lie in the cluster, beside those in the subnets."""
 
     UNCLAIMED = "unclaimed"
@@ -116,19 +116,19 @@ class Assignment:
     blockers: list[Blocker] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    taker: Lbc | None = None
+    lbc_after_fix: Lbc | None = None
     """Where nothing takes it, the install that would after the fix."""
 
 
-def unclaimed(reason: str, *fixes: Fix, taker: Lbc | None = None) -> Assignment:
+def unclaimed(reason: str, *fixes: Fix, lbc_after_fix: Lbc | None = None) -> Assignment:
     """It asks for an AWS load balancer, and nothing will make one."""
-    blocker = Blocker(Obstacle.UNCLAIMED, reason, (), fixes[0].summary)
-    return Assignment(None, reason, blockers=[blocker], fixes=list(fixes), taker=taker)
+    blocker = Blocker(ClusterBlock.UNCLAIMED, reason, (), fixes[0].summary)
+    return Assignment(None, reason, blockers=[blocker], fixes=list(fixes), lbc_after_fix=lbc_after_fix)
 
 
 def unwatched(lbc: Lbc) -> Assignment:
     reason = f"The controller watches only the namespace {lbc.flag('watch-namespace')}."
-    return unclaimed(reason, flag(lbc, "--watch-namespace="), taker=lbc)
+    return unclaimed(reason, flag(lbc, "--watch-namespace="), lbc_after_fix=lbc)
 
 
 def given(settings: Iterable[Setting]) -> list[Setting]:
@@ -153,9 +153,9 @@ def scheme_of(settings: Sequence[Setting]) -> Scheme | None:
 
 def either_scheme(settings: Sequence[Setting]) -> list[Fix]:
     """Where what is written does not tell which is meant."""
-    inward = "Make it internal. If it has a load balancer of the other scheme, that is replaced."
+    keep_internal = "Make it internal. If it has a load balancer of the other scheme, that is replaced."
     return [
-        setting(inward, settings, str(Scheme.INTERNAL)),
+        setting(keep_internal, settings, str(Scheme.INTERNAL)),
         exposing(setting("Make it internet-facing.", settings, str(Scheme.INTERNET_FACING))),
     ]
 

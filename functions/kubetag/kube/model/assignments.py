@@ -1,4 +1,4 @@
-"""The claim on any Service, Ingress or Gateway."""
+"""Which controller takes any Service, Ingress or Gateway."""
 
 from collections.abc import Iterator
 from contextlib import suppress

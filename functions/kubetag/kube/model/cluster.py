@@ -10,7 +10,7 @@ from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Cluster, Controller, LoadBalancer, Region, Scheme, Subnet, Vpc
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import Assignment, Obstacle, Request, unclaimed
+from kubetag.kube.model.assignment import Assignment, ClusterBlock, Request, unclaimed
 from kubetag.kube.model.edits import advice
 from kubetag.kube.model.install import Lbc, cloud_controller, installs
 from kubetag.kube.model.objects import NotListed, Objects
@@ -61,7 +61,7 @@ class ClusterView:
         return Assignment(AUTO_MODE, reason)
 
     def request(self, assignment: Assignment, controller: Controller, kind: str, scheme: Scheme) -> Request:
-        """With the flags of the install that has the claim, and in the VPC that they name."""
+        """With the flags of the install that takes the object, and in the VPC that they name."""
         flags = assignment.lbc.discovery_flags(self.cluster.name) if assignment.lbc else ()
         vpc = self.vpc_of(assignment.lbc) if assignment.lbc else None
         return Request(Question(self.cluster.name, controller, kind, scheme, False, flags), vpc or self.vpc.id)
@@ -81,11 +81,11 @@ class ClusterView:
         ]
         return matching[0] if len(matching) == 1 else None
 
-    def stoppages(self, lbc: Lbc) -> Iterator[Blocker]:
+    def controller_blockers(self, lbc: Lbc) -> Iterator[Blocker]:
         """What keeps an install from doing anything at all."""
 
         def stopped(message: str, fix: str) -> Blocker:
-            return Blocker(Obstacle.CONTROLLER_STOPPED, message, (lbc.deployment.path,), fix)
+            return Blocker(ClusterBlock.CONTROLLER_STOPPED, message, (lbc.deployment.path,), fix)
 
         if unknown := listing(lbc.unknown_settings()):
             yield stopped(f"{lbc.controller} does not start with {unknown}.", f"Remove it from {lbc.deployment}.")
@@ -99,10 +99,10 @@ class ClusterView:
         """Neither an id nor a node class's terms are confined to the cluster's VPC."""
         outside = [each for each in subnets if self.resolver.vpc_of[each.id] != self.vpc.id]
         message = f"It would use {listing(each.label for each in outside)}, outside the cluster's VPC, {self.vpc.id}."
-        return [Blocker(Obstacle.OTHER_VPC, message, tuple(each.id for each in outside), fix)] if outside else []
+        return [Blocker(ClusterBlock.OTHER_VPC, message, tuple(each.id for each in outside), fix)] if outside else []
 
     def balancer(self, assignment: Assignment, key: str) -> LoadBalancer | None:
-        """The live load balancer whose tags say that it is this claim's."""
+        """The live load balancer whose tags say that it is this assignment's."""
         name = assignment.lbc.flag("cluster-name") if assignment.lbc else None
         return self._balancers.get((name or self.cluster.name, key, assignment.stack))
 

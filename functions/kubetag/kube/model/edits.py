@@ -152,6 +152,8 @@ def safest_first(fixes: Iterable[Fix]) -> list[Fix]:
     """What exposes something comes last, and never alone."""
     ordered = sorted(fixes, key=lambda fix: fix.exposes)
     if ordered and ordered[0].exposes:
-        inward = "To keep it internal and expose nothing else, set that scheme and list its subnets. That needs no tag."
-        return [advice(inward), *ordered]
+        keep_internal = (
+            "To keep it internal and expose nothing else, set that scheme and list its subnets. That needs no tag."
+        )
+        return [advice(keep_internal), *ordered]
     return ordered

@@ -18,7 +18,7 @@ class Exposure(NamedTuple):
     """Where the scheme `internal` would keep it so."""
 
 
-def guarded(fix: Fix, exposure: Exposure | None) -> list[Fix]:
+def internal_first(fix: Fix, exposure: Exposure | None) -> list[Fix]:
     """The way that keeps it internal, then the fix as it is."""
     if exposure is None:
         return [fix]
@@ -30,9 +30,9 @@ def guarded(fix: Fix, exposure: Exposure | None) -> list[Fix]:
     return [safe if at else advice(f"To keep it internal, {instead}."), exposing(fix, cause)]
 
 
-def guarded_assignment(assignment: Assignment, exposure: Exposure | None) -> Assignment:
+def unclaimed_internal_first(assignment: Assignment, exposure: Exposure | None) -> Assignment:
     """The same for an object that nothing takes yet."""
-    return unclaimed(assignment.reason, *guarded(assignment.fixes[0], exposure)) if exposure else assignment
+    return unclaimed(assignment.reason, *internal_first(assignment.fixes[0], exposure)) if exposure else assignment
 
 
 def by_default(lbc: Lbc, at: Sequence[Setting], instead: str = "set its scheme to internal") -> Exposure | None:

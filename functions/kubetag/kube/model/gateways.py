@@ -21,7 +21,7 @@ from kubetag.kube.model.assignment import (
 )
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, field, flag
-from kubetag.kube.model.exposure import Exposure, by_default, guarded_assignment, live_scheme
+from kubetag.kube.model.exposure import Exposure, by_default, live_scheme, unclaimed_internal_first
 from kubetag.kube.model.install import Lbc
 from kubetag.kube.model.objects import NotListed, Object
 from kubetag.policy.in_cluster import Term
@@ -43,8 +43,10 @@ def gateway_assignment(view: ClusterView, gateway: Object) -> Assignment:
     if kind is None:
         return Assignment(None, f"its class, {name}, is another controller's")
     assignment = _assignment(view, gateway, kind)
-    if assignment.taker:
-        return guarded_assignment(assignment, _exposure(view, assignment.taker, kind, gateway, gateway_class))
+    if assignment.lbc_after_fix:
+        return unclaimed_internal_first(
+            assignment, _exposure(view, assignment.lbc_after_fix, kind, gateway, gateway_class)
+        )
     if assignment.controller:
         assignment.stack = gateway.path
         try:
@@ -67,7 +69,7 @@ def _assignment(view: ClusterView, gateway: Object, kind: str) -> Assignment:
         if lbc.gate(gate, lbc.controller.since(3, 2)):
             return Assignment(lbc.controller, f"its class is {gateway.get('spec', 'gatewayClassName')}", lbc)
     fix = flag(watching[0], f"--feature-gates={gate}=true")
-    return unclaimed(f"The controller's feature gate {gate} is off.", fix, taker=watching[0])
+    return unclaimed(f"The controller's feature gate {gate} is off.", fix, lbc_after_fix=watching[0])
 
 
 def _exposure(view: ClusterView, lbc: Lbc, kind: str, gateway: Object, gateway_class: Object) -> Exposure | None:

@@ -9,8 +9,8 @@ from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import Assignment, Error, Failed, unclaimed, unwatched
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, advice, annotation, creating, exposing, field, setting
-from kubetag.kube.model.exposure import Exposure, guarded, guarded_assignment
-from kubetag.kube.model.ingress_members import Member, Prospects
+from kubetag.kube.model.exposure import Exposure, internal_first, unclaimed_internal_first
+from kubetag.kube.model.ingress_members import ExposureCheck, Member
 from kubetag.kube.model.install import Lbc
 from kubetag.kube.model.objects import Object, selects
 
@@ -23,8 +23,8 @@ class Taken(NamedTuple):
 
 
 class Classes:
-    def __init__(self, view: ClusterView, prospects: Prospects) -> None:
-        self._view, self._objects, self._prospects = view, view.objects, prospects
+    def __init__(self, view: ClusterView, check: ExposureCheck) -> None:
+        self._view, self._objects, self._check = view, view.objects, check
         self._two_defaults: dict[object, tuple[Object, Failed]] = {}
 
     def fails_every_group(self, lbc: Lbc) -> tuple[Object, Failed] | None:
@@ -78,7 +78,7 @@ class Classes:
             return self._nobody(ingress, True)
         wanted = watching[0].flag("ingress-class", "alb") or "alb"
         fix = setting("Use the controller's class.", [annotation(ingress, a.INGRESS_CLASS)], wanted)
-        fixes = guarded(fix._replace(kind="class"), self._exposure(ingress, watching[0]))
+        fixes = internal_first(fix._replace(kind="class"), self._exposure(ingress, watching[0]))
         return unclaimed(f"{a.INGRESS_CLASS} is {value}, and the controller takes {wanted}.", *fixes)
 
     def _classless(self, ingress: Object, lbc: Lbc) -> Assignment:
@@ -97,7 +97,7 @@ class Classes:
             return Assignment(None, "it has no class that an AWS controller takes")
         if self._view.installs:
             lbc = self._view.installs[0]
-            return guarded_assignment(unwatched(lbc), self._exposure(ingress, lbc, ingress_class))
+            return unclaimed_internal_first(unwatched(lbc), self._exposure(ingress, lbc, ingress_class))
         if self._view.auto_mode:
             return unclaimed(_NO_LBC, *self._use_a_class(ingress, "auto-mode", None))
         return unclaimed(_NO_LBC, advice("Install the AWS Load Balancer Controller."))
@@ -120,12 +120,12 @@ class Classes:
         return assignment
 
     def _exposure(self, ingress: Object, lbc: Lbc | None, ingress_class: Object | None = None) -> Exposure | None:
-        return self._prospects.exposure(Member(ingress, self._prospects.params_of(ingress_class)), lbc)
+        return self._check.exposure(Member(ingress, self._check.params_of(ingress_class)), lbc)
 
     def _for_all(self, fix: Fix, class_name: str | None, params: Object | None, lbc: Lbc | None) -> list[Fix]:
         """For a fix that gives these parameters to every Ingress that names the class, or with None, no class."""
         for ingress in self._naming.get(class_name, ()):
-            if exposure := self._prospects.exposure(Member(ingress, params), lbc):
+            if exposure := self._check.exposure(Member(ingress, params), lbc):
                 instead = advice(f"To keep {ingress} internal, {exposure.instead}.")
                 return [instead, exposing(fix, exposure.cause, str(ingress))]
         return [fix]
@@ -144,7 +144,7 @@ class Classes:
             extra = [annotation(each, a.DEFAULT_CLASS) for each in self._defaults if each is not kept]
             fix = setting(f"Keep one default class, such as {kept.name}.", extra, None)
             ours = kept.get("spec", "controller") == a.LBC_INGRESS_CONTROLLER
-            return self._for_all(fix, None, self._prospects.params_of(kept), lbc) if ours else [fix]
+            return self._for_all(fix, None, self._check.params_of(kept), lbc) if ours else [fix]
 
         return min(map(keeping, self._defaults), key=lambda fixes: fixes[-1].exposes)
 
@@ -155,7 +155,7 @@ class Classes:
         classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
         fitting = (each for each in classes if self._keeps_the_scheme(each, scheme))
         usable = min(fitting, key=lambda each: bool(self._exposure(ingress, lbc, each)), default=None)
-        if not usable and self._prospects.named(k.INGRESS_CLASS, name):
+        if not usable and self._check.named(k.INGRESS_CLASS, name):
             return [advice(f"Give it an IngressClass with the controller {controller} that keeps it {scheme}.")]
         # With the annotation gone and no class named yet, the default class would take it.
         edits = [Edit(field(ingress, "ingressClassName"), usable.name if usable else name)]
@@ -166,11 +166,11 @@ class Classes:
         else:
             fix = creating(f"Create the class {name}.", k.INGRESS_CLASS, name, {"controller": controller})
             fix = fix._replace(edits=tuple(edit for edit in edits if edit.setting.value != edit.value))
-        return guarded(fix, self._exposure(ingress, lbc, usable))
+        return internal_first(fix, self._exposure(ingress, lbc, usable))
 
     def _keeps_the_scheme(self, ingress_class: Object, scheme: str) -> bool:
         """A class's parameters beat the annotation, and could make an internal Ingress public."""
-        params = self._prospects.params_of(ingress_class)
+        params = self._check.params_of(ingress_class)
         return params.get("spec", "scheme") in (None, scheme) if params else not ingress_class.get("spec", "parameters")
 
     def _with_params(self, assignment: Assignment, ingress: Object, ingress_class: Object, kind: k.Kind) -> Taken:
@@ -180,7 +180,7 @@ class Classes:
         name = reference.get("name", "")
         if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
             params, wanted = (
-                self._prospects.named(kind, name),
+                self._check.named(kind, name),
                 {"apiGroup": kind.group, "kind": kind.name, "name": name},
             )
             cause = f"IngressClass {ingress_class.name} references unknown parameters"
@@ -194,7 +194,7 @@ class Classes:
             cause, fix = f"namespaceSelector of IngressClassParams {name} mismatch", self._label(ingress)
         else:
             return Taken(assignment, params)
-        fixes = guarded(fix, self._prospects.exposure(Member(ingress, params), assignment.lbc))
+        fixes = internal_first(fix, self._check.exposure(Member(ingress, params), assignment.lbc))
         if fix.edits and not fixes[-1].exposes:  # The class is changed for its other Ingresses too.
             fixes = self._for_all(fix, ingress_class.name, params, assignment.lbc)
         assignment.failure = _invalid(cause, fixes)

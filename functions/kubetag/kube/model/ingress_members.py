@@ -32,7 +32,7 @@ class Member(NamedTuple):
         return self.setting(a.GROUP, "group", "name")
 
 
-class Prospects:
+class ExposureCheck:
     """What an Ingress would become once a fix lets a controller take it."""
 
     def __init__(self, view: ClusterView) -> None:

@@ -23,9 +23,9 @@ from kubetag.kube.model.assignment import (
 )
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, annotation, setting
-from kubetag.kube.model.exposure import guarded
+from kubetag.kube.model.exposure import internal_first
 from kubetag.kube.model.ingress_classes import Classes, Taken
-from kubetag.kube.model.ingress_members import Member, Prospects
+from kubetag.kube.model.ingress_members import ExposureCheck, Member
 from kubetag.kube.model.install import Lbc
 from kubetag.kube.model.objects import NotListed, Object
 from kubetag.policy.in_cluster import Term
@@ -39,8 +39,8 @@ class Ingresses:
     """Sorts every Ingress into its group once, since any member can fail the rest."""
 
     def __init__(self, view: ClusterView) -> None:
-        self._view, self._prospects = view, Prospects(view)
-        self._classes = Classes(view, self._prospects)
+        self._view, self._check = view, ExposureCheck(view)
+        self._classes = Classes(view, self._check)
 
     def assignment(self, ingress: Object) -> Assignment:
         found = self._assignments[ingress.path]
@@ -97,8 +97,10 @@ class Ingresses:
             return None
         valid = re.sub(r"[^a-z0-9.]+", "-", at.value.lower())[:_MAX_NAME].strip("-.")
         fix = setting("Give the group a valid name.", [at], valid or None)
-        exposure = None if member.scheme.value else self._prospects.exposure(member, lbc, valid)
-        return Failed(Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", *guarded(fix, exposure))
+        exposure = None if member.scheme.value else self._check.exposure(member, lbc, valid)
+        return Failed(
+            Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", *internal_first(fix, exposure)
+        )
 
     def _settle(self, assignment: Assignment, members: list[Member], broken: tuple[Object, Failed] | None) -> None:
         assert assignment.controller

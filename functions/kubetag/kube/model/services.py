@@ -23,7 +23,7 @@ from kubetag.kube.model.assignment import (
 )
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, Setting, advice, annotation, editing, field, flag, setting
-from kubetag.kube.model.exposure import Exposure, by_default, guarded_assignment, live_scheme
+from kubetag.kube.model.exposure import Exposure, by_default, live_scheme, unclaimed_internal_first
 from kubetag.kube.model.install import Lbc
 from kubetag.kube.model.objects import Object, selects
 from kubetag.tags import SERVICE_NAME
@@ -37,7 +37,7 @@ _INSTALL = advice("Install the AWS Load Balancer Controller.")
 def service_assignment(view: ClusterView, service: Object) -> Assignment:
     assignment = _assignment(view, service)
     if assignment.controller is None:
-        return guarded_assignment(assignment, _exposure(view, service, assignment))
+        return unclaimed_internal_first(assignment, _exposure(view, service, assignment))
     assignment.stack = service.path
     assignment.subnets_at = [annotation(service, a.SUBNETS)]
     assignment.addresses_at = [annotation(service, key) for key in _ADDRESS_KEYS]
@@ -54,7 +54,7 @@ def service_assignment(view: ClusterView, service: Object) -> Assignment:
 
 def _exposure(view: ClusterView, service: Object, assignment: Assignment) -> Exposure | None:
     """With no scheme named, the LBC keeps that of a load balancer that it has made, or else takes its default."""
-    lbc = assignment.taker
+    lbc = assignment.lbc_after_fix
     if lbc is None or service.annotations.keys() & {a.SCHEME, a.INTERNAL}:
         return None
     if live_scheme(view, lbc, "service.k8s.aws/stack", service.path):
@@ -115,7 +115,7 @@ def _by_class(view: ClusterView, service: Object, class_name: str, how: str) -> 
     # The field is immutable, so there is no command to change it.
     edit = Edit(field(service._replace(applied=False), "loadBalancerClass"), _class_of(lbc))
     fix = Fix("class", "Create the Service with the controller's class; it cannot be changed in place.", (edit,))
-    return unclaimed(f"Its class is {class_name}, and the controller's is {_class_of(lbc)}.", fix, taker=lbc)
+    return unclaimed(f"Its class is {class_name}, and the controller's is {_class_of(lbc)}.", fix, lbc_after_fix=lbc)
 
 
 def _by_annotation(view: ClusterView, service: Object, balanced: bool) -> Assignment:
@@ -134,7 +134,7 @@ def _by_annotation(view: ClusterView, service: Object, balanced: bool) -> Assign
         fix = setting("Name the target type: instance or ip.", [annotation(service, a.TARGET_TYPE)], meant)
         then = _among(view.installs, service, reason)
         reason = f"{reason}, and the controller takes that only with a target type."
-        assignment = unclaimed(reason, fix, taker=then.lbc or then.taker)
+        assignment = unclaimed(reason, fix, lbc_after_fix=then.lbc or then.lbc_after_fix)
     else:
         assignment = _among(view.installs, service, reason)
     # A chart may put the annotations on all its Services. Only one of type LoadBalancer waits for an address.
@@ -149,7 +149,7 @@ def _among(installs: list[Lbc], service: Object, reason: str) -> Assignment:
             refusals.append(unwatched(lbc))
         elif not lbc.gate("EnableServiceController", True):
             fix = flag(lbc, "--feature-gates=EnableServiceController=true")
-            refusals.append(unclaimed("The controller's handling of Services is switched off.", fix, taker=lbc))
+            refusals.append(unclaimed("The controller's handling of Services is switched off.", fix, lbc_after_fix=lbc))
         elif only_balanced and service.get("spec", "type") != "LoadBalancer":
             return Assignment(None, "the controller takes only Services of type LoadBalancer")
         else:

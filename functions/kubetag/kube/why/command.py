@@ -13,7 +13,7 @@ from kubetag.kube.read.join import views
 from kubetag.kube.read.stored import Stored
 from kubetag.kube.why import upgrade
 from kubetag.kube.why.answer import Answer, Verdict
-from kubetag.kube.why.examiner import Examiner
+from kubetag.kube.why.diagnosis import Diagnosis
 from kubetag.kube.why.wanted import wanted_by
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
 from kubetag.survey.scope import Survey
@@ -77,9 +77,9 @@ def why(
     by_change = view is not present and not any(each.name for each in wanted)
     # With manifests, -n only says where those go that name no namespace.
     found = (each.among(view, None if by_change else namespace, stored.namespace) for each in wanted)
-    answers = Examiner(view).answers({subject.key: subject for several in found for subject in several}.values())
+    answers = Diagnosis(view).answers({subject.key: subject for several in found for subject in several}.values())
     if view is not present:
-        before = Examiner(present)
+        before = Diagnosis(present)
         answers = [
             each if each.subject.applied else _after_a_failure(each, before, present)
             for each in answers
@@ -93,7 +93,7 @@ def why(
     return Why(stored.cluster, answers, notes, survey.problems(), version, differences)
 
 
-def _after_a_failure(answer: Answer, before: Examiner, present: ClusterView) -> Answer:
+def _after_a_failure(answer: Answer, before: Diagnosis, present: ClusterView) -> Answer:
     """A manifest may be the cure for a failure that kubetag cannot explain. So it passes, but is not said to work."""
     subject = answer.subject
     stored = None if subject.new else present.objects.find(subject.kind, subject.name, subject.namespace)

@@ -14,10 +14,10 @@ from kubetag.kube.model.assignment import IPV4, Addresses, Assignment, Error, Fa
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, Setting, advice, editing, flag, setting
 from kubetag.kube.model.resolver import held, is_id
+from kubetag.kube.why.dry_run import CandidateFix, DryRun
 from kubetag.kube.why.node_classes import corrected
 from kubetag.kube.why.scheme_fixes import SchemeFixes
 from kubetag.kube.why.tag_fixes import TagFixes
-from kubetag.kube.why.trials import Trial, Trials
 from kubetag.policy.in_cluster import Term
 
 _ADDRESS_ERRORS = (Error.ADDRESS_COUNT, Error.ADDRESS_NOT_ALLOWED, Error.ADDRESS_OUTSIDE_SUBNET, Error.BAD_ADDRESS)
@@ -25,9 +25,9 @@ _ADDRESS_ERRORS = (Error.ADDRESS_COUNT, Error.ADDRESS_NOT_ALLOWED, Error.ADDRESS
 
 class FixSearch:
     def __init__(self, view: ClusterView, tag_fixes: TagFixes, assignment: Assignment, request: Request) -> None:
-        self._view, self._trials, self._assignment, self._request = view, Trials(view, tag_fixes), assignment, request
+        self._view, self._dry_run, self._assignment, self._request = view, DryRun(view, tag_fixes), assignment, request
         self._outcome = view.resolver.outcome(request)
-        self.schemes = SchemeFixes(self._trials, assignment, request, self._meant() if self._outcome.failure else ())
+        self.schemes = SchemeFixes(self._dry_run, assignment, request, self._meant() if self._outcome.failure else ())
 
     def fixes(self, blockers: Sequence[Blocker]) -> list[Fix]:
         """For the failure, or for the blockers that lie in the subnets. Those have advice to fall back on."""
@@ -36,24 +36,24 @@ class FixSearch:
             return []
         if failure and failure.code in _ADDRESS_ERRORS:
             return self.schemes.or_public(
-                self._trials.first(self._addresses(failure)) or self._about_addresses(failure)
+                self._dry_run.first(self._addresses(failure)) or self._about_addresses(failure)
             )
-        if found := self._trials.first(self._flags()):
+        if found := self._dry_run.first(self._flags()):
             return [found]
-        tags = self._trials.tags(request)
+        tags = self._dry_run.tags(request)
         if tags and tags.changes:
             return self.schemes.or_public(self._without_elastic_ips(tags))
-        trials = chain(self._subnets(), self._ipv4(), self.schemes.internal())
-        found = self._trials.first(trials) or tags or self._last_resort(failure)
+        candidates = chain(self._subnets(), self._ipv4(), self.schemes.internal())
+        found = self._dry_run.first(candidates) or tags or self._last_resort(failure)
         return self.schemes.or_public(found) if found else []
 
     def flags(self) -> Fix | None:
         """The controller's flags put right, if they name another VPC or cluster and then nothing stops it."""
         view = self._view
         clear = (each for each in self._flags() if not any(group_blockers(view.vpc, view.cluster, each[0].question)))
-        return self._trials.first(clear)
+        return self._dry_run.first(clear)
 
-    def _flags(self) -> Iterator[Trial]:
+    def _flags(self) -> Iterator[CandidateFix]:
         lbc, request, view = self._assignment.lbc, self._request, self._view
         if lbc is None:
             return
@@ -78,12 +78,12 @@ class FixSearch:
         removal = setting("Remove its Elastic IPs, which an internal load balancer cannot have.", at, None)
         return tags._replace(summary=f"{removal.summary} {tags.summary}", edits=removal.edits)
 
-    def _ipv4(self) -> Iterator[Trial]:
+    def _ipv4(self) -> Iterator[CandidateFix]:
         if self._request.question.dualstack:
             fix = setting("Give the subnets IPv6 blocks, or ask for IPv4 only.", self._assignment.ip_type_at, IPV4)
             yield self._request.asking(dualstack=False), fix
 
-    def _subnets(self) -> Iterator[Trial]:
+    def _subnets(self) -> Iterator[CandidateFix]:
         request, at = self._request, self._assignment.subnets_at
         if not at:
             return
@@ -128,14 +128,14 @@ class FixSearch:
                 by_zone.setdefault(subnet.zone, subnet)
         return by_zone
 
-    def _listing(self, summary: str, subnets: Sequence[Subnet]) -> Trial:
+    def _listing(self, summary: str, subnets: Sequence[Subnet]) -> CandidateFix:
         ids = tuple(subnet.id for subnet in subnets)
         edits = [Edit(each, _as_written(each, ids)) for each in self._assignment.subnets_at]
         # A Gateway's list also holds its addresses, which a new list would drop.
         loses_addresses = self._request.addresses.fixed and not self._assignment.addresses_at
         return self._request._replace(named=ids, selector=None), editing(summary, [] if loses_addresses else edits)
 
-    def _addresses(self, failure: Failed) -> Iterator[Trial]:
+    def _addresses(self, failure: Failed) -> Iterator[CandidateFix]:
         request, addresses = self._request, self._request.addresses
         if failure.code is Error.ADDRESS_NOT_ALLOWED:
             for name, at in zip(Addresses._fields, self._assignment.addresses_at, strict=False):

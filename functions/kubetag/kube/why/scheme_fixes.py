@@ -9,7 +9,7 @@ from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import Assignment, Request, given
 from kubetag.kube.model.edits import Fix, advice, exposing, setting
-from kubetag.kube.why.trials import Trial, Trials
+from kubetag.kube.why.dry_run import CandidateFix, DryRun
 from kubetag.wording import sentences
 
 _SHORTAGES = (Failure.NO_SUBNET, Failure.TOO_FEW_ZONES)
@@ -18,20 +18,20 @@ _SCHEME_KEYS = (a.SCHEME, a.INTERNAL, a.ALB_SCHEME)
 
 
 class SchemeFixes:
-    def __init__(self, trials: Trials, assignment: Assignment, request: Request, listed: Sequence[Subnet]) -> None:
+    def __init__(self, dry_run: DryRun, assignment: Assignment, request: Request, listed: Sequence[Subnet]) -> None:
         """`listed` is the subnets that the object names."""
-        self._trials, self._assignment, self._request, self._listed = trials, assignment, request, listed
-        self._outcome = trials.view.resolver.outcome(request)
+        self._dry_run, self._assignment, self._request, self._listed = dry_run, assignment, request, listed
+        self._outcome = dry_run.view.resolver.outcome(request)
 
-    def or_public(self, inward: Fix) -> list[Fix]:
+    def or_public(self, keep_internal: Fix) -> list[Fix]:
         """Many Services were written for the CCM, which makes them public unasked. So that is offered too."""
         public = self._switched() if self._seems_public() else None
         if public is None:
-            return [inward]
-        untaggable = inward.kind == "advice" and self._trials.tags(self._request)
+            return [keep_internal]
+        untaggable = keep_internal.kind == "advice" and self._dry_run.tags(self._request)
         way_out = "Subnets that it lists need no tag." if untaggable else ""
-        summary = sentences("It names no scheme, so keep it internal.", inward.summary, way_out)
-        return [inward._replace(summary=summary), exposing(public)]
+        summary = sentences("It names no scheme, so keep it internal.", keep_internal.summary, way_out)
+        return [keep_internal._replace(summary=summary), exposing(public)]
 
     def unless_meant_internal(self, fixes: list[Fix]) -> list[Fix]:
         """Where it is public only by default, and seems meant to be internal, whatever makes it work exposes it."""
@@ -42,7 +42,7 @@ class SchemeFixes:
         cause = "the controller's default is internet-facing"
         return [self._switched() or in_words, *(exposing(fix, cause) for fix in fixes)]
 
-    def internal(self) -> Iterator[Trial]:
+    def internal(self) -> Iterator[CandidateFix]:
         """One that asks to be public is made internal only where it would be unreachable anyway."""
         chosen = self._outcome.failure and given(self._assignment.scheme_at)
         if self._request.question.scheme is Scheme.INTERNET_FACING and not (chosen or self._seems_internal()):
@@ -74,16 +74,16 @@ class SchemeFixes:
     def _switched(self) -> Fix | None:
         """The other scheme, with the tags that it then needs."""
         for request, fix in self._other_scheme():
-            if self._trials.works(request):
+            if self._dry_run.works(request):
                 return fix
             public = request.question.scheme is Scheme.INTERNET_FACING
             misfits = request.addresses.private if public else request.addresses.elastic
-            if not misfits and (tags := self._trials.tags(request)) and tags.changes:
+            if not misfits and (tags := self._dry_run.tags(request)) and tags.changes:
                 summary = f"{fix.summary} {tags.summary}"
                 return tags._replace(kind=fix.kind, summary=summary, edits=fix.edits, text=fix.text)
         return None
 
-    def _other_scheme(self) -> Iterator[Trial]:
+    def _other_scheme(self) -> Iterator[CandidateFix]:
         """Unless a load balancer has this one already."""
         at, request = self._assignment.scheme_at, self._request
         if request.existing:

@@ -11,7 +11,7 @@ from kubetag.estate.evidence import LBC
 from kubetag.estate.model import Controller
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.why.answer import Answer
-from kubetag.kube.why.examiner import Examiner
+from kubetag.kube.why.diagnosis import Diagnosis
 
 
 class UpgradeEffect(StrEnum):
@@ -48,14 +48,14 @@ def differences(view: ClusterView, answers: Sequence[Answer], version: Controlle
     if not view.installs:
         raise BadInput("--lbc-version: the cluster runs no AWS Load Balancer Controller to upgrade")
     return sorted(
-        _changed(Examiner(replace(view, lbc_version=version)), answers),
+        _changed(Diagnosis(replace(view, lbc_version=version)), answers),
         key=lambda each: list(UpgradeEffect).index(each.effect),
     )
 
 
-def _changed(examiner: Examiner, answers: Sequence[Answer]) -> Iterator[UpgradeChange]:
+def _changed(diagnosis: Diagnosis, answers: Sequence[Answer]) -> Iterator[UpgradeChange]:
     for before in answers:
         # What the cluster reports is about the version that runs.
-        after = examiner.answer(before.subject)._replace(reports=(), waiting=False)
+        after = diagnosis.answer(before.subject)._replace(reports=(), waiting=False)
         if after.prediction != before.prediction:
             yield UpgradeChange(before, after)

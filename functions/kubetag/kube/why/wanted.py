@@ -11,7 +11,7 @@ from kubetag.kube.model.objects import Object
 from kubetag.wording import listing
 
 
-class Wanted(NamedTuple):
+class ObjectName(NamedTuple):
     kind: k.Kind
     name: str | None = None
     """None for every object of the kind."""
@@ -35,18 +35,18 @@ class Wanted(NamedTuple):
         raise BadInput(f"cluster {view.cluster.name} has no {self.kind.name} named {self.name!r}{hint}")
 
 
-def wanted_by(words: Sequence[str]) -> list[Wanted]:
+def wanted_by(words: Sequence[str]) -> list[ObjectName]:
     """`svc/a ing/b`, `svc a b`, `svc,ing`, or nothing for every kind."""
     if not any("/" in word for word in words):
         kinds = map(_kind, words[0].split(",")) if words else k.WORKLOADS
         names: Sequence[str | None] = words[1:] or (None,)
-        return [Wanted(kind, name) for kind in kinds for name in names]
+        return [ObjectName(kind, name) for kind in kinds for name in names]
     parts = [word.split("/") for word in words]
     if any(len(each) != 2 or not all(each) for each in parts):
         raise BadInput(
             f"{' '.join(words)}: name each object as KIND/NAME, such as svc/front, and its namespace with -n"
         )
-    return [Wanted(_kind(kind), name) for kind, name in parts]
+    return [ObjectName(_kind(kind), name) for kind, name in parts]
 
 
 def _kind(word: str) -> k.Kind:

@@ -89,8 +89,8 @@ class Stack:
         for name, declared in self.template.section("Parameters").items():
             if is_no_echo(declared):
                 # Given as `A=1,B=2`, the second parameter is part of the value of the first.
-                strays = [stray for each in given for stray in re.findall(rf"[,;\s]{re.escape(name)}=(.+)", each)]
-                self.evaluator.secret([self.parameters.get(name), declared.get("Default"), *strays])
+                embedded = [value for each in given for value in re.findall(rf"[,;\s]{re.escape(name)}=(.+)", each)]
+                self.evaluator.secret([self.parameters.get(name), declared.get("Default"), *embedded])
 
     @property
     def knows_previous(self) -> bool:

@@ -10,16 +10,16 @@ from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Fix
 from kubetag.kube.why.tag_fixes import TagFixes
 
-Trial = tuple[Request, Fix]
+CandidateFix = tuple[Request, Fix]
 """The request as it would be, and the fix that makes it so."""
 
 
-class Trials(NamedTuple):
+class DryRun(NamedTuple):
     view: ClusterView
     tag_fixes: TagFixes
 
-    def first(self, trials: Iterable[Trial]) -> Fix | None:
-        return next((fix for request, fix in trials if (fix.edits or fix.text) and self.works(request)), None)
+    def first(self, candidates: Iterable[CandidateFix]) -> Fix | None:
+        return next((fix for request, fix in candidates if (fix.edits or fix.text) and self.works(request)), None)
 
     def works(self, request: Request) -> bool:
         outcome = self.view.resolver.outcome(request)

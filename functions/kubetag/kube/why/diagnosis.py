@@ -25,7 +25,7 @@ _ORDER = {verdict: n for n, verdict in enumerate(Verdict)}
 _MOST_RULED_OUT = 4
 
 
-class Examiner:
+class Diagnosis:
     def __init__(self, view: ClusterView) -> None:
         self._view, self._assignments = view, Assignments(view)
         self._reports, self._tag_fixes = WarningEvents(view.objects), TagFixes(view)
@@ -71,13 +71,13 @@ class Examiner:
 
     def _of_assignment(self, subject: Object, assignment: Assignment) -> Answer:
         if subject.kind is not k.INGRESS or subject.deleting:
-            return self._worked_out(subject, assignment)
-        if id(assignment) not in self._by_group:  # The members of a group share a claim, which outlives this.
-            self._by_group[id(assignment)] = self._worked_out(subject, assignment)
+            return self._diagnose(subject, assignment)
+        if id(assignment) not in self._by_group:  # The members of a group share an assignment, which outlives this.
+            self._by_group[id(assignment)] = self._diagnose(subject, assignment)
         return self._by_group[id(assignment)]._replace(subject=subject)
 
-    def _worked_out(self, subject: Object, assignment: Assignment) -> Answer:
-        stopped = list(self._view.stoppages(assignment.lbc)) if assignment.lbc else []
+    def _diagnose(self, subject: Object, assignment: Assignment) -> Answer:
+        stopped = list(self._view.controller_blockers(assignment.lbc)) if assignment.lbc else []
         restarts = [advice(each.fix) for each in stopped]
         answer = Answer(
             subject,
