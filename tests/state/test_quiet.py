@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.hints import Aspect, ExpectedState
 from kubetag.tags import ELB
-from tests.builders import NOW, ROUTES, tagged
+from tests.builders import NOW, ROUTES, tag_list, tagged
 from tests.state.scene import QUIET, SLOT, SUBNET, Scene, tag
 
 POD_ROUTE = {"DestinationCidrBlock": "100.96.1.0/24", "State": "active"}
@@ -20,10 +20,12 @@ LAYOUT = {
 }
 TAGGING = {
     "a subnet's tag": lambda net: net.tag(SUBNET, {ELB: ""}),
+    "the owner's tag": lambda net: net.snapshot["OwnerSubnets"][0].update(Tags=tag_list({"a": "2", "b": "1"})),
     "a route table's tag": lambda net: net.tag("rtb-igw", {"a": "b"}),
 }
 CHURN = {
     "nothing": lambda net: None,
+    "the order of tags": lambda net: [raw["Tags"].reverse() for raw in tag_holders(net)],
     "a load balancer": lambda net: net.balancer("web", {}),
     "a node": lambda net: net.instance("priv-a", {"eks:cluster-name": "blue"}),
     "an address": lambda net: net[SUBNET].update(AvailableIpAddressCount=100),
@@ -32,8 +34,15 @@ CHURN = {
 }
 
 
+def tag_holders(net):
+    return net[SUBNET], net["rtb-igw"], *net.snapshot["OwnerSubnets"]
+
+
 def quiet():
     scene = Scene()
+    scene.net.snapshot["OwnerSubnets"] = [{"SubnetId": SUBNET, "Tags": []}]
+    for raw in tag_holders(scene.net):
+        raw["Tags"] += tag_list({"a": "1", "b": "1"})
     scene.read()
     scene.read(QUIET)
     return scene
