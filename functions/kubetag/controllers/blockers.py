@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from kubetag.controllers.discovery import model_of
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Question
-from kubetag.estate.model import ORDINARY_ZONE, Cluster, Scheme, Subnet, Vpc
-from kubetag.tags import cluster_key
+from kubetag.controllers.security_groups import ambiguous_groups
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, Reach, Scheme, Subnet, Vpc
 from kubetag.wording import count, listing
 
 
@@ -74,43 +73,35 @@ def blockers(
     return [*found, *group_blockers(vpc, cluster, question)]
 
 
-def is_unreachable(subnet: Subnet, scheme: Scheme) -> bool:
-    return scheme is Scheme.INTERNET_FACING and (subnet.plainly_not_public or subnet.drops_inbound)
+def is_unreachable(subnet: Subnet, scheme: Scheme = Scheme.INTERNET_FACING) -> bool:
+    """Whether the subnet is set up to keep such a load balancer's clients out. A blackhole is only a broken route."""
+    return scheme is Scheme.INTERNET_FACING and subnet.reach in (Reach.NO_ROUTE, Reach.DROPPED)
+
+
+def is_full(subnet: Subnet) -> bool:
+    return subnet.cidr is not None and subnet.free_ips < MIN_FREE_ADDRESSES
 
 
 def subnet_blocks(question: Question, subnets: Sequence[Subnet]) -> dict[Block, list[Subnet]]:
     """The blockers that lie in the subnets themselves."""
     zones = Counter(subnet.zone for subnet in subnets)
     refused = {
-        Block.FULL_SUBNET: [s for s in subnets if s.cidr and s.free_ips < MIN_FREE_ADDRESSES],
+        Block.FULL_SUBNET: [s for s in subnets if is_full(s)],
         Block.NO_IPV4: [s for s in subnets if s.cidr is None and s.ipv6],
         Block.NO_IPV6: [s for s in subnets if question.dualstack and not s.ipv6],
         Block.SAME_ZONE: [s for s in subnets if zones[s.zone] > 1],
         Block.EDGE_ZONE: [s for s in subnets if question.kind == "classic" and s.locale != ORDINARY_ZONE],
         Block.UNREACHABLE: [s for s in subnets if is_unreachable(s, question.scheme)],
-        Block.BLACKHOLE: [s for s in subnets if s.blackholed and question.scheme is Scheme.INTERNET_FACING],
+        Block.BLACKHOLE: [
+            s for s in subnets if question.scheme is Scheme.INTERNET_FACING and s.reach is Reach.BLACKHOLE
+        ],
     }
     return {code: several for code, several in refused.items() if several}
 
 
 def group_blockers(vpc: Vpc, cluster: Cluster, question: Question) -> Iterator[Blocker]:
     """The blockers that lie in the nodes' security groups."""
-    model = model_of(question.controller)
-    # Control plane nodes are no targets, unless there are no others.
-    targets = [node for node in cluster.nodes if not node.control_plane] or cluster.nodes
-    crowded = Counter(groups for node in targets for groups in model.groups_of(node) if len(groups) > 1)
-    tags = {group.id: group.tags for group in vpc.security_groups} if crowded else {}
-    for groups, nodes in crowded.items():
-        claimed = [group for group in groups if model.claims_group(tags.get(group, {}), question)]
-        # A group that was not read, such as one shared from another VPC, may be the tagged one.
-        if len(claimed) == 1 or not (claimed or tags.keys() >= set(groups)):
-            continue
-        if error := model.group_error(question, len(claimed)):
-            key = cluster_key(question.name_in_tags)
-            which = f"{listing(claimed)} are each" if claimed else f"none of {listing(groups)} is"
-            yield Blocker(
-                Block.SECURITY_GROUPS,
-                f'"{error}": on {count(nodes, "node")}, {which} tagged for the cluster.',
-                tuple(claimed or groups),
-                f"{'Leave' if claimed else 'Put'} {key} on exactly one: the group that admits load balancer traffic.",
-            )
+    for each in ambiguous_groups(vpc, cluster, question):
+        which = f"{listing(each.claimed)} are each" if each.claimed else f"none of {listing(each.groups)} is"
+        message = f'"{each.error}": on {count(len(each.nodes), "node")}, {which} tagged for the cluster.'
+        yield Blocker(Block.SECURITY_GROUPS, message, each.claimed or each.groups, each.fix)

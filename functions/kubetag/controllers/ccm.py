@@ -4,7 +4,7 @@ With no candidate at all it falls back on the subnet of its own instance. That c
 gives one zone at best, so it counts as finding none.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kubetag import tags as t
 from kubetag.controllers.placement import Failure, Model, Placement, Pool, Question, Steps, SubnetVerdict
@@ -64,6 +64,10 @@ class CloudControllerManager(Model):
 
     def groups_of(self, node: Node) -> Sequence[tuple[str, ...]]:
         return [node.groups]
+
+    def group_tag(self, question: Question, claimed: Iterable[t.Tags]) -> str:
+        key, name = super().group_tag(question, claimed), question.name_in_tags
+        return f"{key} or {t.LEGACY}={name}" if any(tags.get(t.LEGACY) == name for tags in claimed) else key
 
     def group_error(self, question: Question, claimed: int) -> str:
         return f"Multiple {'tagged' if claimed else 'untagged'} security groups found for instance"

@@ -1,6 +1,6 @@
 """How the AWS Load Balancer Controller chooses subnets, by version and feature gate."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kubetag import tags as t
 from kubetag.controllers.placement import (
@@ -17,6 +17,7 @@ from kubetag.estate.model import ORDINARY_ZONE, Controller, LoadBalancer, Scheme
 from kubetag.estate.routing import ROLE_OF
 
 CURRENT = "3.5"
+_GROUP_TAGS = "--service-target-eni-security-group-tags"
 _TOO_FEW = "subnets count less than minimal required count: 1 < 2"
 
 
@@ -87,8 +88,14 @@ class LoadBalancerController(Model):
         return not controller.since(2, 3)
 
     def claims_group(self, tags: t.Tags, question: Question) -> bool:
-        wanted = question.pairs("--service-target-eni-security-group-tags")
-        return super().claims_group(tags, question) and wanted.items() <= tags.items()
+        return super().claims_group(tags, question) and question.pairs(_GROUP_TAGS).items() <= tags.items()
+
+    def group_tag(self, question: Question, claimed: Iterable[t.Tags]) -> str:
+        key, further = (
+            super().group_tag(question, claimed),
+            ",".join(map("=".join, question.pairs(_GROUP_TAGS).items())),
+        )
+        return f"{key} together with {further} ({_GROUP_TAGS})" if further else key
 
     def group_error(self, question: Question, claimed: int) -> str | None:
         return f"expected exactly one securityGroup tagged with {t.cluster_key(question.name_in_tags)}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kubetag.estate.model import Controller, LoadBalancer, Node, Scheme, Subnet
 from kubetag.policy.in_cluster import name_in_tags
-from kubetag.tags import Tags
+from kubetag.tags import Tags, cluster_key
 
 MIN_FREE_ADDRESSES = 8
 """ELB refuses a subnet with fewer."""
@@ -227,6 +227,10 @@ class Model(ABC):
     def claims_group(self, tags: Tags, question: Question) -> bool:
         """Whether it takes a node's security group for the one to open to load balancers."""
         return self.has_cluster_tag(tags, question.name_in_tags)
+
+    def group_tag(self, question: Question, claimed: Iterable[Tags]) -> str:
+        """In words, what makes it claim a security group. `claimed` has the tags of those that it does."""
+        return cluster_key(question.name_in_tags)
 
     def group_error(self, question: Question, claimed: int) -> str | None:
         """Its error when it claims none of a node's several security groups, or more than one; None if it has none."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Placement, SubnetVerdict
-from kubetag.estate.model import ORDINARY_ZONE, Exit, Scheme, Subnet
+from kubetag.estate.model import ORDINARY_ZONE, Exit, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.estate.typos import intended_key
 from kubetag.wording import count, listing
@@ -56,9 +56,9 @@ def _why_won(subnet: Subnet, placement: Placement) -> str:
         reason = "public, and no rival has the role"
     else:
         reason = "no rival has the role, though it is public" if subnet.public else "no rival has the role"
-    if scheme is Scheme.INTERNET_FACING and subnet.plainly_not_public:
+    if scheme is Scheme.INTERNET_FACING and subnet.reach is Reach.NO_ROUTE:
         reason += ", but no route to an internet gateway"
-    elif scheme is Scheme.INTERNET_FACING and subnet.drops_inbound:
+    elif scheme is Scheme.INTERNET_FACING and subnet.reach is Reach.DROPPED:
         reason += ", but it drops inbound connections"
     return reason if subnet.locale == ORDINARY_ZONE else f"{reason}; its locale is {subnet.locale}"
 

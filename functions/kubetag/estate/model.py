@@ -74,6 +74,21 @@ class Exit(StrEnum):
     NONE = "none"
 
 
+class Reach(StrEnum):
+    """Whether connections from the internet reach a subnet."""
+
+    OPEN = "open"
+    """Its IPv4 default route leads to an internet gateway."""
+    PARTIAL = "partial"
+    """Only some other route does, such as that for IPv6."""
+    UNKNOWN = "unknown"
+    """A firewall endpoint, a carrier gateway or a local gateway may let them in, or no route table is visible."""
+    NO_ROUTE = "no-route"
+    DROPPED = "dropped"
+    BLACKHOLE = "blackhole"
+    """Controllers take it for public, but its default route leads to a gateway that is detached or gone."""
+
+
 def label_of(resource: str, tags: Tags) -> str:
     """An id with its Name tag beside it."""
     return f"{resource} ({tags['Name']})" if tags.get("Name") else resource
@@ -117,17 +132,27 @@ class Subnet(NamedTuple):
         return self.table is not None and self.table.public
 
     @property
+    def reach(self) -> Reach:
+        table = self.table
+        if table and not table.public and table.exit is not Exit.FIREWALL:
+            at_the_edge = any(target.startswith(("cagw-", "lgw-")) for target in table.targets)
+            if not at_the_edge or table.exit is Exit.BLACKHOLE:
+                return Reach.NO_ROUTE
+        if self.drops_inbound:
+            return Reach.DROPPED
+        if table is None or not table.public or table.exit is Exit.FIREWALL:
+            return Reach.UNKNOWN
+        if table.exit is Exit.BLACKHOLE:
+            return Reach.BLACKHOLE
+        return Reach.OPEN if table.exit is Exit.INTERNET else Reach.PARTIAL
+
+    @property
     def plainly_not_public(self) -> bool:
-        return self.table is not None and not self.table.public and self.table.exit is not Exit.FIREWALL
+        return self.reach is Reach.NO_ROUTE
 
     @property
     def open_to_the_internet(self) -> bool:
-        return self.table is not None and self.table.exit is Exit.INTERNET and not self.drops_inbound
-
-    @property
-    def blackholed(self) -> bool:
-        """Controllers take it for public, but its default route leads to a gateway that is detached or gone."""
-        return self.table is not None and self.table.public and self.table.exit is Exit.BLACKHOLE
+        return self.reach is Reach.OPEN
 
     @property
     def unmanaged(self) -> bool:

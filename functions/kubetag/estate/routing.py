@@ -1,6 +1,6 @@
 """Which scheme a subnet's routes plainly suit. Stricter than the controllers' own test, because writes rest on it."""
 
-from kubetag.estate.model import Exit, Scheme, SdkFeature, Vpc
+from kubetag.estate.model import Exit, Reach, Scheme, SdkFeature, Vpc
 from kubetag.tags import ELB, INTERNAL_ELB
 
 ROLE_OF = {Scheme.INTERNET_FACING: ELB, Scheme.INTERNAL: INTERNAL_ELB}
@@ -16,7 +16,7 @@ def plain_schemes(vpc: Vpc) -> dict[str, Scheme]:
         table = subnet.table
         if table is None:
             continue
-        if subnet.open_to_the_internet and not firewalled and inbound_known:
+        if subnet.reach is Reach.OPEN and not firewalled and inbound_known:
             schemes[subnet.id] = Scheme.INTERNET_FACING
         elif not table.public and (table.exit is Exit.PRIVATE or isolated):
             schemes[subnet.id] = Scheme.INTERNAL

@@ -12,7 +12,7 @@ from kubetag.controllers.folding import folded
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Question, SubnetVerdict
 from kubetag.controllers.usage import node_zones
 from kubetag.estate.clusters import described
-from kubetag.estate.model import ORDINARY_ZONE, Cluster, Exit, Scheme, Subnet, Vpc
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, Exit, Reach, Scheme, Subnet, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change, applied, retagged
 from kubetag.gate.admit import Gate
@@ -179,7 +179,8 @@ def _unfit(subnet: Subnet, vpc: Vpc, policy: Policy, question: Question) -> str 
         _PRIVATE: not routed,
         "outside the ordinary zones": subnet.locale != ORDINARY_ZONE,
         "where inbound connections are dropped": is_unreachable(subnet, question.scheme),
-        "whose default route is a blackhole": subnet.blackholed and question.scheme is Scheme.INTERNET_FACING,
+        "whose default route is a blackhole": subnet.reach is Reach.BLACKHOLE
+        and question.scheme is Scheme.INTERNET_FACING,
         "without an IPv4 block": subnet.cidr is None,
         f"with fewer than {MIN_FREE_ADDRESSES} free IPs": subnet.free_ips < MIN_FREE_ADDRESSES,
         "without an IPv6 block": question.dualstack and not subnet.ipv6,

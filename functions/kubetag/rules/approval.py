@@ -8,13 +8,13 @@ from functools import cached_property
 
 from kubetag import clock
 from kubetag import tags as t
+from kubetag.controllers.blockers import is_unreachable
 from kubetag.estate.clusters import entries_elsewhere
 from kubetag.estate.model import Autoscaler, Scheme, Source, Subnet, Vpc
 from kubetag.findings import Change, Finding
 from kubetag.policy.in_cluster import AUTO_MODE, KARPENTER
 from kubetag.policy.model import ClusterPolicy
 from kubetag.rules.base import Context
-from kubetag.rules.roles import is_unreachable
 from kubetag.wording import sentences
 
 _TITLES = {KARPENTER: "Karpenter", AUTO_MODE: "EKS Auto Mode"}

@@ -100,10 +100,13 @@ class Context:
             found.setdefault(balancer.cluster, []).append(balancer)
         return found
 
+    def balancers_of(self, cluster: Cluster) -> list[LoadBalancer]:
+        """Under any name that its controllers go by."""
+        return [each for name in cluster.names for each in self.balancers.get(name, ())]
+
     def workload_balancers(self, cluster: Cluster) -> list[LoadBalancer]:
         """Those of its Services, Ingresses and Gateways, and not that of its API server."""
-        own = (each for name in cluster.names for each in self.balancers.get(name, ()))
-        return [each for each in own if each.owner not in _INSTALLERS]
+        return [each for each in self.balancers_of(cluster) if each.owner not in _INSTALLERS]
 
     def zones(self, subnets: Iterable[str]) -> set[str]:
         return {self.subnets[each].zone for each in subnets if each in self.subnets}

@@ -20,7 +20,7 @@ NAME = "lb-placement-drift"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    groups = ((c, each) for c in context.clusters for each in context.apart(NAME, context.balancers.get(c.name, ())))
+    groups = ((c, each) for c in context.clusters for each in context.apart(NAME, context.balancers_of(c)))
     for cluster, balancers in groups:
         moving: dict[str, str] = {}
         short: dict[str, str] = {}

@@ -7,6 +7,7 @@
 
 from collections.abc import Iterator
 
+from kubetag.controllers.blockers import is_full
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES
 from kubetag.estate.model import BALANCERS, NETWORK, LoadBalancer
 from kubetag.findings import Finding
@@ -16,10 +17,10 @@ NAME = "lb-subnet-full"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    full = {subnet.id for subnet in context.vpc.subnets if subnet.cidr and subnet.free_ips < MIN_FREE_ADDRESSES}
+    full = {subnet.id for subnet in context.vpc.subnets if is_full(subnet)}
     tenants: dict[str, list[LoadBalancer]] = {}
     for cluster in context.clusters if full else ():
-        for balancer in context.balancers.get(cluster.name, ()):
+        for balancer in context.balancers_of(cluster):
             for subnet in full.intersection(balancer.subnets):
                 tenants.setdefault(subnet, []).append(balancer)
     for subnet, balancers in sorted(tenants.items()):

@@ -8,10 +8,10 @@
 
 from collections.abc import Iterator
 
+from kubetag.controllers.blockers import is_unreachable
 from kubetag.estate.model import BALANCERS, NETWORK, Scheme
 from kubetag.findings import Finding
 from kubetag.rules.base import Context, Rule
-from kubetag.rules.roles import is_unreachable
 from kubetag.tags import ELB, has_role
 from kubetag.wording import listing
 
@@ -25,7 +25,7 @@ def check(context: Context) -> Iterator[Finding]:
         if is_unreachable(subnet) and not has_role(subnet.tags, ELB) and subnet.id not in context.memory.unsettled
     }
     for cluster in context.clusters:
-        public = (each for each in context.balancers.get(cluster.name, ()) if each.scheme is Scheme.INTERNET_FACING)
+        public = (each for each in context.balancers_of(cluster) if each.scheme is Scheme.INTERNET_FACING)
         for balancers in context.apart(NAME, (each for each in public if not closed.isdisjoint(each.subnets))):
             ids = tuple(each.id for each in balancers)
             subnets = sorted({subnet for each in balancers for subnet in each.subnets if subnet in closed})

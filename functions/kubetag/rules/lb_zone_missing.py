@@ -9,6 +9,7 @@ Ingress: most controllers never add a zone.
 from collections.abc import Iterator
 
 from kubetag import tags as t
+from kubetag.controllers.blockers import is_full
 from kubetag.controllers.discovery import question_for
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES
 from kubetag.estate.model import BALANCERS, NETWORK, ORDINARY_ZONE, Cluster, LoadBalancer, Source, Subnet
@@ -77,7 +78,7 @@ def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], 
 
 
 def _too_full(context: Context, subnets: list[Subnet]) -> str:
-    full = [subnet.id for subnet in subnets if subnet.free_ips < MIN_FREE_ADDRESSES]
+    full = [subnet.id for subnet in subnets if is_full(subnet)]
     return f"Fewer than {MIN_FREE_ADDRESSES} addresses are free in {context.named(full)}." if full else ""
 
 

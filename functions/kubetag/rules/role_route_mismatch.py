@@ -11,13 +11,14 @@ unless a load balancer or a selector uses the subnet. It removes no other.
 
 from collections.abc import Iterator
 
-from kubetag.estate.model import BALANCERS, TRACES, Scheme, Subnet
+from kubetag.controllers.blockers import is_unreachable
+from kubetag.estate.model import BALANCERS, TRACES, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity, edits
 from kubetag.policy.model import Policy
 from kubetag.rules import role_missing
 from kubetag.rules.base import SUBNET, Context, Grant, Rule, Stage
-from kubetag.rules.roles import is_mistake, is_unreachable, writable
+from kubetag.rules.roles import is_mistake, writable
 from kubetag.tags import ELB, ROLE_KEYS, UNMANAGED, has_role
 from kubetag.wording import listing
 
@@ -32,12 +33,13 @@ def check(context: Context) -> Iterator[Finding]:
     wrong = (subnet for subnet in settled if has_role(subnet.tags, ELB) and is_unreachable(subnet))
     for theirs in context.apart(NAME, (s for s in wrong if not is_mistake(context, s, Scheme.INTERNET_FACING))):
         yield _unreachable(context, theirs)
-    for dead in context.apart(NAME, (s for s in settled if s.blackholed and _serves_the_public(context, s))):
+    blackholed = (subnet for subnet in settled if subnet.reach is Reach.BLACKHOLE)
+    for dead in context.apart(NAME, (subnet for subnet in blackholed if _serves_the_public(context, subnet))):
         yield _blackholed(context, dead)
 
 
 def _serves_the_public(context: Context, subnet: Subnet) -> bool:
-    balancers = (each for name in context.names for each in context.balancers.get(name, ()))
+    balancers = (each for cluster in context.vpc.clusters for each in context.balancers_of(cluster))
     in_use = any(each.scheme is Scheme.INTERNET_FACING and subnet.id in each.subnets for each in balancers)
     return in_use or has_role(subnet.tags, ELB)
 
@@ -107,7 +109,9 @@ def _facts(subnets: list[Subnet], scheme: Scheme) -> str:
     def fact(subnet: Subnet) -> str:
         if scheme is Scheme.INTERNAL:
             return "with a route to an internet gateway" if subnet.public else "with no default route"
-        return "with no route to an internet gateway" if subnet.plainly_not_public else "closed to inbound connections"
+        return (
+            "closed to inbound connections" if subnet.reach is Reach.DROPPED else "with no route to an internet gateway"
+        )
 
     return " or ".join(dict.fromkeys(map(fact, subnets)))
 

@@ -8,7 +8,7 @@
 from collections.abc import Iterator
 
 from kubetag.estate.distributions import is_tools_own_role
-from kubetag.estate.model import Exit, Scheme, Subnet
+from kubetag.estate.model import Exit, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity, edits
 from kubetag.rules.base import Context, Rule, Stage
@@ -71,7 +71,7 @@ def _is_wanted(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
         return False
     if scheme is Scheme.INTERNAL:
         return declared is not None or (not table.public and table.exit is not Exit.FIREWALL)
-    return context.plain.get(subnet.id) is scheme if declared is None else not subnet.plainly_not_public
+    return context.plain.get(subnet.id) is scheme if declared is None else subnet.reach is not Reach.NO_ROUTE
 
 
 RULE = Rule(NAME, check, default="fix", writes=role_grants, stage=Stage.ROLES)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from kubetag import tags as t
+from kubetag.controllers.blockers import is_unreachable
 from kubetag.controllers.discovery import Discovery
 from kubetag.estate.model import Exit, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
@@ -39,12 +40,6 @@ def matters(context: Context, scheme: Scheme, changes: Sequence[Change]) -> bool
         if old.answer != new.answer or (old.by_routes and not new.by_routes and not question.controller.version):
             return True
     return False
-
-
-def is_unreachable(subnet: Subnet) -> bool:
-    """From the internet. A firewall endpoint, a carrier gateway or a local gateway may let traffic in."""
-    other_way_in = subnet.table and any(target.startswith(("cagw-", "lgw-")) for target in subnet.table.targets)
-    return subnet.drops_inbound or (subnet.plainly_not_public and not other_way_in)
 
 
 def is_mistake(context: Context, subnet: Subnet, scheme: Scheme) -> bool:

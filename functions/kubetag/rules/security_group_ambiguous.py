@@ -1,4 +1,5 @@
-"""**Finds** a node's network interface with several security groups, of which not exactly one has the cluster tag.
+"""**Finds** a worker's network interface with several security groups, of which one of the cluster's controllers does
+not find exactly one with [the tag that it goes by](controllers.md#security-groups).
 
 **Breaks:** controllers cannot tell which group to open, so a load balancer's targets stay unhealthy.
 
@@ -6,10 +7,12 @@
 security group, so take it off the other. kubetag never tags security groups.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from kubetag import tags as t
-from kubetag.estate.model import NETWORK, Cluster, Source
+from kubetag.controllers.discovery import questions
+from kubetag.controllers.folding import folded
+from kubetag.controllers.security_groups import ambiguous_groups
+from kubetag.estate.model import NETWORK, Source
 from kubetag.findings import Finding
 from kubetag.rules import karpenter_discovery
 from kubetag.rules.base import Context, Rule
@@ -19,40 +22,27 @@ NAME = "security-group-ambiguous"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    tags = {group.id: group.tags for group in context.vpc.security_groups}
     for cluster in context.clusters:
-        nodes: dict[tuple[str, ...], list[str]] = {}
-        for node in cluster.nodes:
-            for groups in node.interfaces:
-                nodes.setdefault(groups, []).append(node.id)
-        for groups, ids in nodes.items():
-            tagged = [group for group in groups if cluster.name in t.named_clusters(tags.get(group, {}))]
-            # A group that was not read, such as one shared from another VPC, may be the tagged one.
-            if len(groups) < 2 or len(tagged) == 1 or not (tagged or tags.keys() >= set(groups)):
-                continue
-            which = f"{context.named(tagged)} each have" if tagged else "none has"
+        installs = {question.install: question for question in questions(cluster, dualstack=False)}.values()
+        found = (each for question in installs for each in ambiguous_groups(context.vpc, cluster, question))
+        for alike in folded(found, lambda each: each.groups):
+            worst = max(alike, key=lambda each: len(each.claimed))
+            at_fault = sorted({group for each in alike for group in each.claimed or each.groups})
+            nodes = tuple(dict.fromkeys(node for each in alike for node in each.nodes))
+            which = f"{context.named(worst.claimed)} each have" if worst.claimed else "none has"
+            errors = ", or ".join(dict.fromkeys(f'"{each.error}"' for each in alike))
             yield Finding(
                 NAME,
-                f"{cluster.name} {' '.join(groups)}",
-                (*(tagged or groups), *ids),
-                f"{count(len(ids), 'node')} of {cluster.name} {'has' if len(ids) == 1 else 'have'} the security groups "
-                f"{context.named(groups)}, of which {which} {cluster.key}.",
-                'Controllers cannot tell which group to open, so targets stay unhealthy: "expected exactly one '
-                f'securityGroup tagged with {cluster.key}", or "Multiple {"tagged" if tagged else "untagged"} security '
-                'groups found for instance".',
-                _fix(context, cluster, tagged, tags),
+                f"{cluster.name} {' '.join(worst.groups)}",
+                (*at_fault, *nodes),
+                f"{count(len(nodes), 'node')} of {cluster.name} {'has' if len(nodes) == 1 else 'have'} the security "
+                f"groups {context.named(worst.groups)}, of which {which} {worst.tag}.",
+                f"Controllers cannot tell which group to open, so targets stay unhealthy: {errors}.",
+                " ".join(dict.fromkeys(each.fix for each in alike if each is worst or not each.claimed)),
                 cluster=cluster.name,
-                cause=context.cause([karpenter_discovery.NAME], tagged, cluster.name),
-                related=tuple(ids),
+                cause=context.cause([karpenter_discovery.NAME], worst.claimed, cluster.name),
+                related=nodes,
             )
-
-
-def _fix(context: Context, cluster: Cluster, tagged: list[str], tags: Mapping[str, t.Tags]) -> str:
-    if own := next((group for group in tagged if tags[group].get("aws:eks:cluster-name") == cluster.name), None):
-        others = context.named(group for group in tagged if group != own)
-        return f"Remove {cluster.key} from {others}, or take {own} off the nodes. EKS puts the tag back on {own}."
-    verb = "Leave" if tagged else "Put"
-    return f"{verb} {cluster.key} on exactly one: the group that is to admit load balancer traffic."
 
 
 RULE = Rule(NAME, check, NETWORK | {Source.INSTANCES, Source.SECURITY_GROUPS}, follows_nodes=True)
