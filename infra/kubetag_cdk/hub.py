@@ -159,7 +159,6 @@ class Kubetag(Construct):
             "KUBETAG_EVENT_QUEUE": self._events.queue.queue_url,
             "KUBETAG_WORK_QUEUE": self._work.queue.queue_url,
             "KUBETAG_ACCOUNT": Aws.ACCOUNT_ID,
-            "KUBETAG_PARTITION": Aws.PARTITION,
             "KUBETAG_OWN_ROLES": f"{self.on_event.role.role_arn},{self.worker.role.role_arn}",
         }
 

@@ -1,11 +1,6 @@
 """`kubetag sweep`, with the real worker running while the command waits."""
 
-import json
-from types import SimpleNamespace
-
 import pytest
-
-from kubetag.operate import sweep as sweeping
 
 JSON = ("--format", "json")
 
@@ -21,7 +16,7 @@ def working(deploy, monkeypatch):
             else:
                 stack.run(seconds)
 
-        monkeypatch.setattr(sweeping, "time", SimpleNamespace(sleep=sleep))
+        monkeypatch.setattr("time.sleep", sleep)
         return stack
 
     return start
@@ -50,9 +45,10 @@ def test_a_sweep_that_nothing_takes_is_not_a_clean_result(cli, working):
 
 
 def test_a_region_that_the_deployment_does_not_cover_is_said_so(cli, working):
-    working("mode: audit")
-    result = cli("sweep", "--region", "eu-west-1")
+    stack = working("mode: audit")
+    started, result = stack.now, cli("sweep", "--region", "eu-west-1")
     assert (result.status, "eu-west-1 was not swept" in result.err) == (2, True)
+    assert stack.now - started < 90
 
 
 def test_a_failed_read_is_not_a_clean_result(cli, working, before_call):
@@ -68,8 +64,8 @@ def test_it_can_be_started_without_waiting(cli, working, bare):
     assert cli("status").status == 1
 
 
-def test_its_message_is_one_that_a_deployment_of_the_first_release_takes(cli, working):
-    stack = working("mode: audit")
-    cli("sweep", "--wait", 0)
-    (message,) = stack.aws.client("sqs").receive_message(QueueUrl=stack.queues["work"])["Messages"]
-    assert json.loads(message["Body"]).keys() == {"kubetag", "account", "region", "vpcs", "hops", "digest"}
+@pytest.mark.parametrize(("deployed", "regions"), [("[]", ["us-east-1"]), ("[us-west-2]", ["us-west-2"])])
+def test_the_regions_are_the_deployed_policys_and_not_the_local_ones(cli, working, deployed, regions):
+    working(f"regions: {deployed}")
+    result = cli("sweep", *JSON, policy="regions: [us-east-1, eu-west-1]")
+    assert (result.status, [each["region"] for each in result.json["sweeps"]]) == (0, regions)

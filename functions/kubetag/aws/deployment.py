@@ -1,7 +1,9 @@
 """The parameter in which a stack describes itself to the command line."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +21,18 @@ MANIFEST_VERSION = 1
 
 class BadManifest(KubetagError):
     """There is a deployment, but its parameter is damaged or from a later release."""
+
+
+class EarlierRelease(KubetagError):
+    """The deployed functions cannot do what a command needs of them."""
+
+
+class FunctionFeature(StrEnum):
+    """What commands need of the functions, by the field that entered the parameter with it."""
+
+    SHARED_STATE = "regions"
+    """They open the records and jobs that commands write, and note each event and the end of each sweep."""
+    SYNCED_FACTS = "sync_max_age"
 
 
 class RuleName(NamedTuple):
@@ -41,8 +55,9 @@ class Manifest:
     functions: tuple[str, ...] = ()
     """Those that read a queue. The first reads the event queue."""
     regions: tuple[str, ...] = ()
-    """The deployed policy's. The first release left them out."""
+    """The deployed policy's."""
     sync_max_age: int = SyncSettings().max_age
+    lacks: frozenset[FunctionFeature] = frozenset()
 
     def to_json(self) -> dict[str, Any]:
         return {"version": MANIFEST_VERSION, **_MANIFEST.dump(self)}
@@ -51,7 +66,7 @@ class Manifest:
     def from_json(data: Any) -> "Manifest":
         if (version := data.get("version") if isinstance(data, dict) else None) != MANIFEST_VERSION:
             raise ValueError(f"its format version is {version!r:.40}, and this kubetag reads {MANIFEST_VERSION}")
-        return _MANIFEST.load(data)
+        return replace(_MANIFEST.load(data), lacks=frozenset(each for each in FunctionFeature if each not in data))
 
 
 _MANIFEST = fields(
@@ -73,11 +88,29 @@ _MANIFEST = fields(
 @dataclass(frozen=True)
 class Deployment:
     aws: Aws
-    manifest: Manifest
+    parameter: str
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        try:
+            return Manifest.from_json(json.loads(self.parameter))
+        except (TypeError, ValueError) as error:
+            raise BadManifest(f"the parameter {PARAMETER} in {self} cannot be read: {error}") from None
 
     @cached_property
     def table(self) -> StateTable:
         return StateTable(self.aws, self.manifest.table)
+
+    @property
+    def pause_table(self) -> StateTable:
+        """A pause needs only the table's name, so it works whichever release wrote the parameter."""
+        with suppress(KeyError, TypeError, ValueError):
+            return StateTable(self.aws, TEXT.load(json.loads(self.parameter)["table"]))
+        return self.table
+
+    def require(self, feature: FunctionFeature) -> None:
+        if feature in self.manifest.lacks:
+            raise EarlierRelease(f"the deployment in {self} is of an earlier release; deploy this release first")
 
     def __str__(self) -> str:
         return f"account {self.aws.account}, {self.aws.region}"
@@ -86,13 +119,8 @@ class Deployment:
 def find_deployment(aws: Aws) -> Deployment | None:
     """The one whose stack is in this very account and region."""
     try:
-        text = aws.client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"]
+        return Deployment(aws, aws.client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"])
     except ClientError as error:
         if error_code(error) == "ParameterNotFound":
             return None
         raise
-    try:
-        return Deployment(aws, Manifest.from_json(json.loads(text)))
-    except (TypeError, ValueError) as error:
-        where = f"account {aws.account}, {aws.region}"
-        raise BadManifest(f"the parameter {PARAMETER} in {where} cannot be read: {error}") from None

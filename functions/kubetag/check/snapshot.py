@@ -9,7 +9,7 @@ from kubetag.survey.scope import Survey
 from kubetag.teardown.command import with_deletable
 
 _OPTIONAL = DELETABLE | {Source.ROLES, Source.ACTIVITIES, Source.METADATA_DEFAULTS}
-"""A snapshot is of use without these, and the first release needed no permission for them."""
+"""A snapshot is of use without these: only `teardown`, or the cause of a few findings, needs them."""
 
 
 class Snapshots(NamedTuple):

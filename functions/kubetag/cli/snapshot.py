@@ -1,4 +1,4 @@
-"""`kubetag.check.snapshot`."""
+"""`kubetag snapshot`."""
 
 import typer
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from kubetag.aws import wiring
 from kubetag.aws.clients import AWS_ERRORS, error_of
-from kubetag.aws.deployment import Deployment, find_deployment
+from kubetag.aws.deployment import Deployment, FunctionFeature, find_deployment
 from kubetag.errors import AwsError, KubetagError
 from kubetag.survey.scope import Scope
 from kubetag.wording import listing
@@ -43,7 +43,7 @@ class Deployments:
         if found := self.nearby():
             return found
         home = self._scope.home
-        found, doubt = self.covering(home.account, home.region, everywhere=True)
+        found, doubt = self._find(home.account, home.region, everywhere=True)
         if doubt:
             raise NoDeployment(f"no deployment was found in account {home.account}: {doubt}")
         return found
@@ -65,8 +65,15 @@ class Deployments:
     def covering(self, account: str, region: str, everywhere: bool = False) -> Lookup:
         """The one in that place, or the one that it forwards its events to, or one nearby.
 
-        A write may not rest on less than `everywhere`, which goes on to ask every region of each profile's account.
+        A write may not rest on less than `everywhere`, which goes on to ask every region of each profile's account,
+        and raises if the functions there could not open what the write would store.
         """
+        lookup = self._find(account, region, everywhere)
+        if everywhere and lookup.found:
+            lookup.found.require(FunctionFeature.SHARED_STATE)
+        return lookup
+
+    def _find(self, account: str, region: str, everywhere: bool) -> Lookup:
         place, own = (account, region), self._scope.own_accounts
         if account in own and (found := next(self._among([place]), None)):
             return Lookup(found)

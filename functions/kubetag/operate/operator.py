@@ -47,11 +47,12 @@ class Operator:
 
     def pause(self, reason: str = "") -> Json | None:
         """Stops all writes. Gives the pause as it was stored: `by`, `since` and `reason`."""
-        self.deployment.table.pause(self._scope.caller, reason)
-        return self.deployment.table.pause_state()
+        table = self.deployment.pause_table
+        table.pause(self._scope.caller, reason)
+        return table.pause_state()
 
     def resume(self) -> None:
-        self.deployment.table.resume()
+        self.deployment.pause_table.resume()
 
     def holds(self) -> list[Hold]:
         return self.deployment.table.holds()

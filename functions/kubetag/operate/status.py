@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kubetag import clock
-from kubetag.aws.deployment import Deployment
+from kubetag.aws.deployment import Deployment, EarlierRelease, FunctionFeature
 from kubetag.findings import Finding
 from kubetag.policy.facts import Facts
 from kubetag.report.model import damage, exit_status
@@ -77,7 +77,12 @@ def read_status(deployment: Deployment) -> Status:
     findings = [OpenFinding(place, record.label, *each) for place, record in records for each in record.open_findings()]
     findings.sort(key=lambda each: (each.place, -each.finding.severity.rank))
     paused, holds, clusters = table.pause_state(), table.holds(), synced_clusters(deployment)
-    return Status(deployment.manifest.mode, paused, _sweeps(records), holds, findings, damage(table.damaged), clusters)
+    errors = damage(table.damaged)
+    try:
+        deployment.require(FunctionFeature.SHARED_STATE)
+    except EarlierRelease as error:
+        errors.append(f"whether events arrive is unknown: {error}")
+    return Status(deployment.manifest.mode, paused, _sweeps(records), holds, findings, errors, clusters)
 
 
 def synced_clusters(deployment: Deployment) -> list[SyncedCluster]:

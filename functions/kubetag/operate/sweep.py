@@ -7,7 +7,7 @@ from typing import Any
 
 from kubetag import clock
 from kubetag.aws import wiring
-from kubetag.aws.deployment import Deployment
+from kubetag.aws.deployment import Deployment, FunctionFeature
 from kubetag.aws.messaging import send_all
 from kubetag.findings import Finding
 from kubetag.operate.deployments import Deployments, Where
@@ -15,12 +15,12 @@ from kubetag.policy.model import Policy
 from kubetag.report.model import damage, exit_status
 from kubetag.service.messages import Job
 from kubetag.state.journal import Entry
-from kubetag.state.record import WHOLE, Json, Place, Record
+from kubetag.state.record import WHOLE, Place, Record
 from kubetag.survey.scope import Progress, Scope, quiet
 
 _POLL_SECONDS = 3
 _COUNTS_SETTLE = 60
-"""SQS's counts of messages can be this many seconds old."""
+"""SQS's counts can be this many seconds old. A job that is dropped or split leaves no other sign of its end."""
 
 
 @dataclass
@@ -65,10 +65,11 @@ def sweep(
     """Queues a sweep of each account and region, and waits up to `wait` seconds. The deployed policy governs it."""
     scope = Scope(policy or Policy(), [profile], regions, accounts)
     deployment, started = Deployments(scope).require(), clock.now()
+    deployment.require(FunctionFeature.SHARED_STATE)
     table, queue = deployment.table, deployment.manifest.work_queue
     before, last_run = table.current_records(), next((entry.run for entry in table.entries()), "")
     result = Swept(deployment.manifest.mode, _places(scope, deployment, before))
-    send_all(deployment.aws, queue, list(map(_job, result.asked)))
+    send_all(deployment.aws, queue, [Job(*where).to_json() for where in result.asked])
     if not wait:
         return result
     idle_since = None
@@ -95,16 +96,10 @@ def sweep(
 
 def _places(scope: Scope, deployment: Deployment, records: Mapping[Place, Record]) -> list[Where]:
     """What the flags name; otherwise all that the deployment is known to cover."""
-    swept = [place for place, record in records.items() if record.swept_at]
-    accounts = scope.named_accounts or [*(place.account for place in swept), *scope.accounts()]
-    known = deployment.manifest.regions or [place.region for place in swept] or scope.policy.regions
-    regions = scope.named_regions or known or [deployment.aws.region]
+    swept = (place.account for place, record in records.items() if record.swept_at)
+    accounts = scope.named_accounts or [*swept, *scope.accounts()]
+    regions = scope.named_regions or deployment.manifest.regions or [deployment.aws.region]
     return [(account, region) for region in dict.fromkeys(regions) for account in dict.fromkeys(accounts)]
-
-
-def _job(where: Where) -> Json:
-    """Without the time: a wrong clock here would make sweeps look slow, and the first release refuses the field."""
-    return {name: value for name, value in Job(*where).to_json().items() if name != "queued_at"}
 
 
 def _swept_at(records: Mapping[Place, Record], where: Where) -> float:

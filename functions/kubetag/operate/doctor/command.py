@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from kubetag.aws.clients import AWS_ERRORS, error_code, error_of
-from kubetag.aws.deployment import BadManifest, Deployment
+from kubetag.aws.deployment import BadManifest, Deployment, FunctionFeature
 from kubetag.errors import BadInput
 from kubetag.operate.deployments import Deployments, NoDeployment
 from kubetag.operate.doctor.account import check_place
@@ -84,13 +84,15 @@ def _credentials(scope: Scope) -> Iterator[CheckResult]:
 def _deployment(scope: Scope, found: list[Deployment]) -> Iterator[CheckResult]:
     try:
         deployment = Deployments(scope).require()
+        mode = deployment.manifest.mode
     except BadManifest as error:
         yield gap(_sentence(str(error)), f"Use the version of kubetag that deployed it. If it was edited: {REDEPLOY}")
     except NoDeployment as error:
         yield gap(_sentence(str(error)), "To use only the command line, pass --no-deployment.")
     else:
         found.append(deployment)
-        yield ok(f"It is in {deployment}, in {deployment.manifest.mode} mode.")
+        yield ok(f"It is in {deployment}, in {mode} mode.")
+        deployment.require(FunctionFeature.SYNCED_FACTS)
 
 
 def _sentence(words: str) -> str:

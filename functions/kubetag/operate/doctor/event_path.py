@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kubetag import clock
 from kubetag.aws import wiring
 from kubetag.aws.clients import Aws
-from kubetag.aws.deployment import Deployment, RuleName
+from kubetag.aws.deployment import Deployment, FunctionFeature, RuleName
 from kubetag.hints import PROBE_PREFIX
 from kubetag.operate.doctor.account import trail_verdicts
 from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, gap, ok, run
@@ -39,7 +39,8 @@ def prove(
 ) -> list[Check]:
     """One call in each place, and one wait for them all."""
     probes: list[Probe] = []
-    checks = [c for place in places for c in run(CHECK, " ".join(place), partial(_send, scope, place, probes))]
+    send = partial(_send, scope, deployment, probes)
+    checks = [check for place in places for check in run(CHECK, " ".join(place), partial(send, place))]
     deadline = clock.now() + wait
     while probes:
         progress(f"waiting for {count(len(probes), 'test event')}, {max(0, deadline - clock.now()):.0f} s more at most")
@@ -53,7 +54,8 @@ def prove(
     return checks
 
 
-def _send(scope: Scope, place: tuple[str, str], probes: list[Probe]) -> Iterator[CheckResult]:
+def _send(scope: Scope, deployment: Deployment, probes: list[Probe], place: tuple[str, str]) -> Iterator[CheckResult]:
+    deployment.require(FunctionFeature.SHARED_STATE)
     aws = scope.reach(*place)
     ec2 = aws.client("ec2")
     if vpc := next((each for page in aws.pages("ec2", "describe_vpcs", "Vpcs", 5) for each in page), None):
@@ -89,8 +91,7 @@ def _where_lost(deployment: Deployment, probe: Probe, lost: str) -> CheckResult:
         return gap(message, "Run this again with credentials that may read the rules, queues and metrics.")
     return gap(
         f"{lost} No earlier hop shows a fault, so it was lost at the function, or is late.",
-        f"Read the function's log, and check that the deployed policy covers {' '.join(probe.place[:2])}. "
-        "A deployment older than this command does not record test calls: deploy again.",
+        f"Read the function's log, and check that the deployed policy covers {' '.join(probe.place[:2])}.",
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.deployment import EarlierRelease
 from kubetag.aws.wiring import is_missing
 from kubetag.errors import KubetagError
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
@@ -68,6 +69,8 @@ def run(check: str, subject: str, look: Callable[[], Iterable[CheckResult]], res
             verdicts.append(CheckResult("gap", f"Your credentials may not check this: {why}", fix, denied=True))
         else:
             verdicts.append(CheckResult("unknown", str(why), TRY_AGAIN))
+    except EarlierRelease:
+        verdicts.append(gap("The deployment is of an earlier release.", "Deploy this release first: `make deploy`."))
     except KubetagError as error:
         verdicts.append(CheckResult("unknown", str(error), TRY_AGAIN))
     return [Check(check, subject, *verdict) for verdict in verdicts]

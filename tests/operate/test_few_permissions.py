@@ -1,9 +1,9 @@
-"""Someone whose credentials allow only the calls that the first release made."""
+"""Someone whose credentials lack the reads that only some commands need."""
 
 import pytest
 
 JSON = ("--format", "json")
-ADDED_READS = (
+OPTIONAL_READS = (
     "ListTargetsByRule",
     "DescribeRegions",
     "GetResources",
@@ -16,7 +16,7 @@ ADDED_READS = (
 
 @pytest.fixture(autouse=True)
 def denied(bare, before_call, every_region):
-    for operation in ADDED_READS:
+    for operation in OPTIONAL_READS:
         before_call(operation, "AccessDeniedException")
 
 
@@ -44,7 +44,7 @@ def test_a_history_whose_deployment_may_not_be_asked_for_is_not_called_empty(cli
     assert (result.status, result.out) == (2, "")
 
 
-def test_a_snapshot_records_the_added_reads_as_unknown_and_fails_only_for_others(cli, bare, before_call):
+def test_a_snapshot_records_those_reads_as_unknown_and_fails_only_for_others(cli, bare, before_call):
     taken = cli("snapshot")
     assert (taken.status, set(taken.json["Unreadable"])) == (0, {"ResourceTagMappingList", "NetworkInterfaces"})
     assert "NetworkInterfaces could not be read, and is recorded as unknown" in taken.err
