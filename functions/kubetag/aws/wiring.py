@@ -41,7 +41,7 @@ def queue_name(url_or_arn: str) -> str:
 
 def read_rule(aws: Aws, name: str, bus: str) -> EventRule:
     rule = aws.client("events").describe_rule(Name=name, EventBusName=bus)
-    targets = aws.items("events", "list_targets_by_rule", "Targets", EventRule=name, EventBusName=bus)
+    targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=name, EventBusName=bus)
     return EventRule(
         rule["State"] != "DISABLED", bool(rule.get("ScheduleExpression")), [each["Arn"] for each in targets]
     )
@@ -50,7 +50,7 @@ def read_rule(aws: Aws, name: str, bus: str) -> EventRule:
 def forwarded_to(aws: Aws) -> tuple[str, str] | None:
     """The account and region of the hub to which this one sends its events."""
     try:
-        targets = aws.items("events", "list_targets_by_rule", "Targets", EventRule=FORWARDING_RULE)
+        targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=FORWARDING_RULE)
     except ClientError as error:
         if is_missing(error):
             return None
