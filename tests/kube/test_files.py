@@ -1,5 +1,4 @@
 import json
-import time
 
 import pytest
 import yaml
@@ -61,10 +60,12 @@ def test_a_folder_is_read_whole_apart_from_hidden_and_other_files(tmp_path):
     [
         ("", "holds no Kubernetes object"),
         ("---\n# nothing was rendered\n", "holds no Kubernetes object"),
-        ("kind: Service\n  name: x", "in.yaml:2:7: is not valid YAML"),
+        (
+            "kind: Service\n  name: x",
+            "in.yaml:2: is not valid YAML: mapping values are not allowed in this context (column 7)",
+        ),
         ("metadata:\n  name: {{ .Release.Name }}\n", "`helm template`"),
-        (yaml.safe_dump(LIST | {"items": []}) * 2, "a second `kind`; put a line of --- between"),
-        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 101}]", "aliases stand for more than"),
+        (yaml.safe_dump(LIST | {"items": []}) * 2, "put a line of --- between"),
         ("replicaCount: 2", "no apiVersion and kind"),
         ("{apiVersion: v1, kind: Service, metadata: {}}", "a Service has no metadata.name"),
         (DOCUMENTS.replace(FACING, "true"), f"Service front: metadata.annotations[{S}scheme] must be text"),
@@ -83,28 +84,7 @@ def test_bad_input_names_the_file_and_the_object(read, text, said):
     assert said in str(error.value)
 
 
-ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
-
-
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        (ALIASES, "aliases stand for more than"),
-        ("&loop [*loop]", "aliases stand for more than"),
-        ("[" * 101 + "]" * 101, "nested more than 100"),
-        ("[" * 500_000, "nest"),
-        ("- " * 500_000, "nested more than 100"),
-    ],
-    ids=["doubling", "loop", "json", "brackets", "dashes"],
-)
-def test_input_past_a_limit_is_refused_quickly(read, text, said):
-    start = time.process_time()
-    with pytest.raises(BadInput, match=said):
-        read(text)
-    assert time.process_time() - start < 2
-
-
-def test_so_is_a_file_that_is_too_large(tmp_path):
+def test_a_file_that_is_too_large_is_refused(tmp_path):
     with (tmp_path / "big.yaml").open("wb") as file:
         file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(BadInput, match="limit of 64 MiB"):

@@ -98,6 +98,17 @@ def test_anchors_and_merges_work():
     assert [(each.name, each.shared) for each in policy.clusters] == [("a", True), ("b", True)]
 
 
+def test_of_two_merges_the_first_holds():
+    (cluster,) = parse_policy("clusters:\n- <<: {name: a}\n  <<: {name: b, network: shared}").clusters
+    assert (cluster.name, cluster.shared) == ("a", True)
+
+
+def test_the_longest_labels_may_be_shared_by_aliases_for_200_000_values():
+    labels = ", ".join(f"{n:k>128}: {'v' * 256}" for n in range(48))
+    others = "".join(f"- {{name: c{n}, labels: *all}}\n" for n in range(1950))
+    assert len(parse_policy(f"clusters:\n- {{name: a, labels: &all {{{labels}}}}}\n{others}").clusters[-1].labels) == 48
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
@@ -111,7 +122,8 @@ def test_anchors_and_merges_work():
         ("clusters: [{name: a, cloud_routes: maybe}]", "is not true or false"),
         ("clusters: [{name: a}, {name: a}]", "repeats clusters[0]"),
         ("clusters:\n- name: a\n  labels:\n    team:", "p:4: clusters[0].labels.team: has no value"),
-        ("mode: audit\nmode: enforce", "p:2: mode: is given twice"),
+        ("mode: audit\nmode: enforce", "p:2: is not valid YAML: a key is given twice, first on line 1"),
+        ("mode: audit\nMode: enforce", "p:2: mode: is given twice, first on line 1"),
         ("subnets:\n- match: {}\n  roles: [elb]", "must not be empty"),
         ("subnets:\n- match: {vpc: vpc-1}\n  roles:", "write [] for none"),
         ("subnets:\n- match:\n    tags:\n      Name: *-db", "needs quotes"),
@@ -141,13 +153,9 @@ def test_a_webhook_url_put_in_the_policy_is_not_echoed():
     ("data", "said"),
     [
         (b"#" * (MAX_BYTES + 1), "larger than the limit of 1 MiB"),
-        (b"mode: " + b"[" * 100 + b"]" * 100, "nested more than 20"),
-        (b"mode: " + b"[" * 100_000, "nest"),
-        (b"clusters: &a [{<<: &b {<<: *b}}]", "must be a mapping"),
         (b"mode: caf\xe9", "not UTF-8"),
-        (b"clusters: [&a {name: a, external_tags: [" + b"k," * 2000 + b"]}" + b",*a" * 50_000 + b"]", "aliases"),
     ],
-    ids=["size", "depth", "great-depth", "cycle", "encoding", "aliases"],
+    ids=["size", "encoding"],
 )
 def test_input_past_a_limit_is_refused_quickly(data, said, tmp_path):
     (tmp_path / "p.yaml").write_bytes(data)

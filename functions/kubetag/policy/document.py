@@ -5,34 +5,23 @@ wants a number or a switch. Policy keywords may be in any letter case; tag keys 
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
 
 from kubetag.errors import BadInput
-from kubetag.files import at_mark, yaml_fault
+from kubetag.spelling import suggestion
+from kubetag.yaml_reader import Loader, read_yaml
 
-MAX_DEPTH = 20
-MAX_VALUES = 200_000
 ROOT = "data"
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _URL = re.compile(r"""\w+://[^\s'"]*[^\s'":]""")
 _WEBHOOK = re.compile(r"hooks\.slack(-gov)?\.com/\w+/\w+/\w", re.IGNORECASE)
 _NO_WEBHOOK = "holds a Slack webhook URL; store it in Secrets Manager, and give its name as alerts.slack_webhook_secret"
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Schema = Mapping[str, Any]
-
-
-def nearest(word: str, valid: Iterable[Any]) -> str:
-    words = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in valid]
-    few = len(words) <= 10
-    # A far-fetched guess could steer someone who typed `off` to `fix`.
-    best = get_close_matches(word.lower(), words, n=1, cutoff=0.5 if few else 0)
-    guess = [f"did you mean {best[0]!r}?"] if best else []
-    return " ".join([*guess, f"(valid: {', '.join(words)})"] if few else guess).strip("" if guess else "()")
+nearest = suggestion
 
 
 class Document:
@@ -41,14 +30,9 @@ class Document:
     def __init__(self, text: str, source: str, schema: Schema) -> None:
         self._source = source
         self._lines: dict[str, int] = {}
-        self._values = 0
-        try:
-            self._screen(text)
-            root = yaml.compose(text, _Loader)
-            self.data: Any = {} if root is None else self._convert(root, schema, ROOT)
-        except yaml.YAMLError as error:
-            mark, cause = yaml_fault(error)
-            raise BadInput(f"{at_mark(source, mark)}: is not valid YAML: {cause}{_advice(text, mark)}") from None
+        # PyYAML may drop all but a mapping's last `<<`, but `_entries` applies each.
+        root = read_yaml(text, source, lambda text: yaml.compose(text, Loader), may_repeat="<<")
+        self.data: Any = {} if root is None else self._convert(root, schema, ROOT)
 
     def error(self, place: str, problem: str) -> BadInput:
         """No URL belongs in a policy, and one that was pasted there may be a credential."""
@@ -59,19 +43,14 @@ class Document:
     def line(self, place: str) -> int:
         return self._lines.get(place, 1)
 
-    def _screen(self, text: str) -> None:
+    def _text(self, node: yaml.ScalarNode) -> str:
         """A webhook URL that passed as a label or a reason would be copied to tags, reports and the deployed stack."""
-        depth = 0
-        for event in yaml.parse(text, _Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise self.error(ROOT, f"is nested more than {MAX_DEPTH} levels deep")
-            if isinstance(event, yaml.ScalarEvent) and _WEBHOOK.search(event.value):
-                raise BadInput(f"{at_mark(self._source, event.start_mark)}: {_NO_WEBHOOK}")
+        if _WEBHOOK.search(node.value):
+            raise BadInput(f"{self._source}:{node.start_mark.line + 1}: {_NO_WEBHOOK}")
+        return str(node.value)
 
     def _convert(self, node: yaml.Node, schema: Schema, place: str) -> Any:
         self._lines.setdefault(place, node.start_mark.line + 1)
-        self._count()
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise self.error(place, "a word that starts with ! is a YAML tag; put the value in quotes")
         if schema["type"] == "object":
@@ -83,46 +62,38 @@ class Document:
             raise self.error(place, "must be a single value, not a list or a mapping")
         if _is_blank(node):
             raise self.error(place, "has no value" if "enum" in schema else 'has no value; write "" for an empty one')
-        return _scalar(node.value, schema)
-
-    def _count(self) -> None:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise self.error(ROOT, f"holds more than {MAX_VALUES:,} values once its aliases are expanded")
+        return _scalar(self._text(node), schema)
 
     def _mapping(self, node: yaml.Node, schema: Schema, place: str) -> dict[str, Any]:
         known = schema.get("properties")
         result = {}
-        for key, (key_node, value) in self._entries(node, known is not None, place, 0).items():
+        for key, (key_node, value) in self._entries(node, known is not None, place).items():
             inner = f"{place}.{key}"
             self._lines[inner] = key_node.start_mark.line + 1
             if known is not None and key not in known:
-                raise self.error(inner, f"unknown key; {nearest(key, known)}")
+                raise self.error(inner, f"unknown key; {suggestion(key, known)}")
             wanted = known[key] if known is not None else schema["additionalProperties"]
             if _is_blank(value) and key in schema.get("required", ()):
                 raise self.error(inner, "has no value" + ("; write [] for none" if wanted["type"] == "array" else ""))
             result[key] = self._convert(value, wanted, inner)
         return result
 
-    def _entries(
-        self, node: yaml.Node, keywords: bool, place: str, depth: int
-    ) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        """A mapping's entries with `<<` merges applied. A key given twice is an error, as YAML would drop one."""
+    def _entries(self, node: yaml.Node, keywords: bool, place: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """A mapping's entries with `<<` merges applied. `Mode` beside `mode` is a repeated keyword."""
         if _is_blank(node):
             return {}
-        if not isinstance(node, yaml.MappingNode) or depth > MAX_DEPTH:
+        if not isinstance(node, yaml.MappingNode):
             raise self.error(place, "must be a mapping of keys to values")
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key_node, value in node.value:
-            self._count()
             if not isinstance(key_node, yaml.ScalarNode):
                 raise self.error(place, "a key must be plain text")
             if key_node.tag.endswith(":merge"):
                 for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    merged = self._entries(base, keywords, place, depth + 1) | merged
+                    merged = self._entries(base, keywords, place) | merged
                 continue
-            key = key_node.value.lower() if keywords else key_node.value
+            key = self._text(key_node).lower() if keywords else self._text(key_node)
             if key in own:
                 self._lines[f"{place}.{key}"] = key_node.start_mark.line + 1
                 raise self.error(f"{place}.{key}", f"is given twice, first on line {own[key][0].start_mark.line + 1}")
@@ -141,10 +112,3 @@ def _scalar(text: str, schema: Schema) -> Any:
         return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else text
     is_keyword = "enum" in schema or "examples" in schema or "duration" in schema.get("title", "")
     return text.strip().lower() if is_keyword else text
-
-
-def _advice(text: str, mark: Any) -> str:
-    line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-    if "\t" in line or "\u00a0" in line:
-        return "; use spaces, not tabs or no-break spaces"
-    return '; a value that starts with * needs quotes, as in "*-db-*"' if "*" in line else ""

@@ -11,9 +11,10 @@ import fastjsonschema
 
 from kubetag.errors import BadInput
 from kubetag.files import MIB, read_text
-from kubetag.policy.document import ROOT, Document, nearest
+from kubetag.policy.document import ROOT, Document
 from kubetag.policy.matching import ID_PREFIXES, TagBan, TagRequirement
 from kubetag.policy.model import Policy, seconds
+from kubetag.spelling import suggestion
 
 DEFAULT_FILE = Path("kubetag.yaml")
 MAX_BYTES = MIB
@@ -60,11 +61,11 @@ def parse_policy(text: str, source: str = "policy") -> Policy:
 def _problem(error: fastjsonschema.JsonSchemaValueException) -> str:
     shown = "this" if error.definition.get("writeOnly") or _TOKEN.search(str(error.value)) else repr(error.value)
     if error.rule == "enum":
-        return f"{shown} is not valid here; {nearest(str(error.value), error.definition['enum'])}"
+        return f"{shown} is not valid here; {suggestion(str(error.value), error.definition['enum'])}"
     if error.rule == "pattern":
         examples = error.definition.get("examples")
         return f"{shown} is not {error.definition['title']}" + (
-            f"; {nearest(error.value, examples)}" if examples else ""
+            f"; {suggestion(error.value, examples)}" if examples else ""
         )
     if error.rule == "type":
         return f"{shown} is not {_KINDS[error.definition['type']]}"

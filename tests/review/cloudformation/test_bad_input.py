@@ -4,8 +4,6 @@ import pytest
 
 from tests.review.cloudformation.shop import NET, Template, ref, resource
 
-LAUGHS = "Resources:\n  a0: &a0 [x, x]\n" + "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
-
 
 def key(expression):
     return NET.tag(["PubA"], expression, "1")
@@ -17,7 +15,7 @@ def key(expression):
         ("", "is not a CloudFormation template"),
         ('{"Resources": {\n"A": }}', "new.template:2:6: is not valid JSON"),
         ("Resources:\n  A: [\n", "new.template:3: is not valid YAML"),
-        ("Resources:\n  A: {Type: x}\n  A: {Type: y}\n", "is not valid YAML: Duplicate"),
+        ("Resources:\n  yes: {Type: x}\n  ~: {Type: y}\n", "new.template:3: is not valid YAML: Null key"),
         ("Resources: {}\n---\nResources: {}\n", "is not valid YAML"),
         ("Resources:\n  A: !Nonsense [", "is not valid YAML"),
         (b"Resources: {\xe9: 1}", "is not UTF-8"),
@@ -35,9 +33,8 @@ def key(expression):
         (key({"Fn::Join": ["a"]}), "takes 2 arguments"),
         (key({"Fn::FindInMap": ["A", "B", "C"]}), "Mappings has no A.B.C"),
         (NET.having(Conditions={"A": {"Condition": "A"}}).mark("Vpc", Condition="A"), "it refers to itself"),
-        ("Resources: " + "[" * 200 + "]" * 200, "is nested more than 100 deep"),
-        ('{"Resources": ' + "[" * 200 + "]" * 200 + "}", "is nested more than 100 deep"),
-        (LAUGHS, "more than 250,000 values once its aliases are expanded"),
+        ("Resources: " + "!If [" * 60 + "]" * 60, "is nested more than 100 levels deep"),
+        pytest.param(f"a: &a [{'x,' * 500}]\nb: [{'*a,' * 500}]", "more than 250,000 values", id="many"),
         pytest.param(" " * (4 * 2**20 + 1), "larger than the limit of 4 MiB", id="large"),
         (Template(Resources={"Me": resource("AWS::CloudFormation::Stack", TemplateURL="new.template")}), "10 deep"),
     ],

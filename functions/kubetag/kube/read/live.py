@@ -15,7 +15,7 @@ import urllib3
 import yaml
 
 from kubetag.errors import BadInput, KubetagError
-from kubetag.files import at_mark, yaml_fault
+from kubetag.files import yaml_fault
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.objects import Object, Objects, object_of
 from kubetag.kube.read.identify import KubeContext
@@ -109,7 +109,7 @@ def _using(paths: str, cause: str) -> Iterator[None]:
         raise
     except yaml.YAMLError as error:
         mark, cause = yaml_fault(error)
-        where = f" at {at_mark(Path(mark.name).name, mark)}" if mark else ""
+        where = f" at {Path(mark.name).name}:{mark.line + 1}:{mark.column + 1}" if mark else ""
         raise BadInput(f"{paths}: is not valid YAML{where}: {cause}. {_OTHER_WAYS}") from None
     except Exception as error:
         cause = getattr(error, "strerror", None) or cause

@@ -8,12 +8,12 @@ import yaml
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
 
 from kubetag.errors import BadInput
-from kubetag.files import MIB, json_values, read_text, yaml_fault
+from kubetag.files import MIB, check_depth, read_text, strict_json_values
+from kubetag.yaml_reader import read_yaml
 
 MAX_BYTES = 4 * MIB
-MAX_DEPTH = 100
 MAX_VALUES = 250_000
-"""With each YAML alias counted as what it stands for."""
+"""In YAML, as cfn-lint's reader takes most of a kilobyte for each."""
 
 _SECTIONS = ("Parameters", "Mappings", "Conditions", "Resources", "Outputs")
 
@@ -41,7 +41,10 @@ def load_template(path: Path) -> Template:
 
 
 def parse_template(text: str, origin: str) -> Template:
-    document, *more = json_values(text, Path(origin)) if text.lstrip().startswith("{") else [_yaml(text, origin)]
+    if text.lstrip().startswith("{"):
+        document, *more = strict_json_values(text, origin)
+    else:
+        document, more = read_yaml(text, origin, _with_short_forms, max_values=MAX_VALUES), []
     if more:
         raise BadInput(f"{origin}: holds several JSON documents; pass one template")
     if isinstance(document, dict) and "TemplateBody" in document:
@@ -61,7 +64,8 @@ def template_of(document: object, origin: str) -> Template:
     # CDK writes no Resources for a stack that has none.
     if not keys & {"Resources", "Parameters", "AWSTemplateFormatVersion"}:
         raise BadInput(f"{origin}: is not a CloudFormation template: it has no Resources")
-    template = Template(origin, _as_text(document, origin, 0))
+    check_depth([document], origin)  # Each short form adds a level.
+    template = Template(origin, _as_text(document))
     for name in _SECTIONS:
         if not isinstance(template.section(name), dict):
             raise template.error(name, "must be a mapping of names")
@@ -70,49 +74,21 @@ def template_of(document: object, origin: str) -> Template:
     return template
 
 
-def _yaml(text: str, origin: str) -> object:
+def _with_short_forms(text: str) -> object:
     try:
-        _check_limits(text, origin)
-        return cfn_yaml.loads(text, origin)
-    except (cfn_yaml.CfnParseError, yaml.YAMLError) as error:
+        return cfn_yaml.loads(text, "")
+    except cfn_yaml.CfnParseError as error:
         # cfn-lint wraps most errors, and then puts them all on line 1.
-        raise _not_yaml(error.__cause__ or error, origin) from None
+        match = error.matches[-1]
+        mark = yaml.Mark("", 0, match.linenumber - 1, match.columnnumber - 1, None, 0)
+        raise error.__cause__ or yaml.MarkedYAMLError(problem=match.message, problem_mark=mark) from None
 
 
-def _not_yaml(error: BaseException, origin: str) -> BadInput:
-    mark, cause = yaml_fault(error)
-    line = error.matches[-1].linenumber if isinstance(error, cfn_yaml.CfnParseError) else mark and mark.line + 1
-    return BadInput(f"{origin}{f':{line}' if line else ''}: is not valid YAML: {cause}")
-
-
-def _check_limits(text: str, origin: str) -> None:
-    """From the parser's events, because building the document is what takes the time and the stack."""
-    total, sizes, opened = 0, dict[str | None, int](), list[tuple[str | None, int]]()
-    for event in yaml.parse(text, Loader=cfn_yaml.FastLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = total - start
-            continue
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(opened) > MAX_DEPTH:
-            raise _too_deep(origin)
-        if total > MAX_VALUES:
-            raise BadInput(f"{origin}: has more than {MAX_VALUES:,} values once its aliases are expanded")
-
-
-def _as_text(value: Any, origin: str, depth: int) -> Any:
-    if depth > MAX_DEPTH:
-        raise _too_deep(origin)
+def _as_text(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_as_text(key, origin, depth): _as_text(inner, origin, depth + 1) for key, inner in value.items()}
+        return {_as_text(key): _as_text(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_as_text(inner, origin, depth + 1) for inner in value]
+        return [_as_text(inner) for inner in value]
     if isinstance(value, bool):
         return "true" if value else "false"
     return None if value is None else str(value)
-
-
-def _too_deep(place: str) -> BadInput:
-    return BadInput(f"{place}: is nested more than {MAX_DEPTH} deep")
