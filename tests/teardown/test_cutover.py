@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubetag import api
+from kubetag.policy.in_cluster import UNREAD_NAME
 from kubetag.sandbox.network import Network
 from kubetag.tags import LEGACY
 from tests.builders import ACCOUNT, BLUE, GREEN, REGION, arn, ccm_tags, lbc_tags, tag_list, tagged
@@ -80,6 +81,43 @@ def without(net, *keys):
 def test_a_classic_load_balancer_serves_the_nodes_behind_it(lost, tags):
     assert lost(classic(both(tags), OF_BLUE, OF_GREEN)) == {CLASSIC}
     assert lost(classic(both(tags), OF_BLUE, "i-stranger")) == set()
+
+
+@pytest.fixture
+def goes_by(tmp_path):
+    """The words for a policy in which a cluster's controller runs under another --cluster-name."""
+
+    def words(cluster, name="shop"):
+        entry = {"name": cluster, "controllers": ["lbc"], "flags": [f"--cluster-name={name}"]}
+        (tmp_path / "policy.yaml").write_text(json.dumps({"clusters": [entry]}))
+        return "--policy", tmp_path / "policy.yaml"
+
+    return words
+
+
+@pytest.mark.parametrize(("name", "harmed"), [("shop", True), (UNREAD_NAME, True), ("other", False)])
+def test_a_load_balancer_is_greens_under_any_name_that_its_controller_goes_by(lost, goes_by, name, harmed):
+    net = classic(both().group("edge", {BLUE: "owned"}), OF_BLUE, SecurityGroups=["sg-edge"])
+    net.balancer("next", lbc_tags("shop"), kind="application", SecurityGroups=["sg-edge"])
+    assert lost(net, *goes_by("green", name)) == ({"sg-edge"} if harmed else set())
+
+
+def test_such_a_load_balancer_needs_the_target_group_that_it_forwards_to(lost, goes_by):
+    net = target_group(both().balancer("front", lbc_tags("shop"), kind="application"), OF_BLUE, tags=lbc_tags())
+    assert (lost(net, *goes_by("green")), lost(net)) == ({group_arn()}, set())
+
+
+def test_what_blues_controller_made_under_another_name_goes_with_blue(lost, goes_by):
+    net = target_group(both().balancer("front", lbc_tags("shop"), kind="application"), OF_GREEN, tags=lbc_tags("shop"))
+    assert (lost(net, *goes_by("blue")), lost(net)) == ({ALB, group_arn()}, set())
+
+
+def test_that_name_is_not_blues_in_another_vpc(run, goes_by):
+    net = both().eks("shop", vpc="vpc-2").balancer("front", lbc_tags("shop"), [], "application")
+    net.snapshot["Vpcs"].append({"VpcId": "vpc-2"})
+    net.snapshot["LoadBalancers"][0]["VpcId"] = "vpc-2"
+    result = run(net, *JSON, *goes_by("blue"))
+    assert (result.status, ALB in result.out) == (0, False)
 
 
 def test_a_load_balancer_that_stays_is_no_loss(lost):
@@ -323,6 +361,12 @@ class TestLive:
         assert (live.status, users[self.alb]) == (1, ["green"])
         Path("s.json").write_text(json.dumps(cli("snapshot").json))
         assert cli("teardown", "blue", "--snapshot", "s.json", *JSON).json == live.json
+
+    def test_a_target_group_is_found_under_the_name_that_blues_controller_goes_by(self, cli, goes_by):
+        self.elbv2.delete_load_balancer(LoadBalancerArn=self.alb)
+        self.elbv2.add_tags(ResourceArns=[self.group], Tags=tag_list(lbc_tags("shop")))
+        self.register("green")
+        assert [cli("teardown", "blue", *words).status for words in (goes_by("blue"), ())] == [1, 0]
 
     def test_a_read_that_left_out_a_classic_load_balancers_instances_is_no_all_clear(self):
         self.net.balancer("old", "classic", self.subnets, ccm_tags())

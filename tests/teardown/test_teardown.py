@@ -131,6 +131,24 @@ def test_with_no_sign_of_the_tool_the_worst_of_each_is_shown(preview):
     ]
 
 
+def test_a_stack_of_eksctls_goes_though_eks_no_longer_lists_the_cluster(run, preview):
+    net = tagged().eks("green").tag("vpc-1", {"aws:cloudformation:stack-name": "eksctl-blue-cluster"})
+    assert (run(net).status, ids(preview(net)["deleted"])) == (1, {"vpc-1"})
+
+
+def test_rke2_deletes_nothing_by_tag_unless_a_tool_is_named(run, preview):
+    net = tagged().instance("priv-a", {BLUE: "owned", "ClusterType": "rke2"}).eks("green").tag("vpc-1", {BLUE: "owned"})
+    assert (run(net).status, preview(net)["deleted"], run(net, "--tool", "kops").status) == (0, [], 1)
+    assert preview(net)["notes"][0].startswith("RKE2 deletes nothing by tag")
+    assert preview(net.tag("i-1", MADE_BY_CAPA))["tool"] == "capa"
+
+
+def test_a_namesake_on_eks_does_not_hide_what_kops_deletes(run, preview):
+    net = tagged().kops().eks("blue", vpc="vpc-2").eks("green").tag("igw-1", MADE_BY_KOPS)
+    net.snapshot["Vpcs"].append({"VpcId": "vpc-2"})
+    assert (run(net).status, ids(preview(net)["deleted"])) == (1, {"igw-1"})
+
+
 def test_types_that_were_not_read_are_named_and_a_failed_read_is_status_2(run, preview):
     net = tagged().kops()
     assert {"volumes", "IAM"} & set(preview(net)["not_looked_at"]) == {"IAM"}

@@ -9,11 +9,11 @@ from kubetag.cli.reading import read
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import note, print_json, say
 from kubetag.controllers.folding import folded
+from kubetag.estate.distributions import TeardownTool
 from kubetag.estate.model import Source
 from kubetag.policy.load import load_policy
 from kubetag.teardown import command as teardowns
-from kubetag.teardown.deletions import TeardownTool
-from kubetag.teardown.neighbours import UnreadBackends
+from kubetag.teardown.dependents import UnreadBackends
 from kubetag.teardown.preview import TITLES, Affected, Teardown
 from kubetag.wording import count, listing, short_id
 
@@ -64,7 +64,7 @@ def _show(preview: Teardown) -> None:
     _show_items("Would be deleted", "bold", [item for item in preview.deleted if not item.used_by])
     _show_items("Would be left, and block deleting the VPC", "bold yellow", preview.blocks_vpc)
     _show_items("Would be left behind", "bold", left)
-    _show_doubts(preview.unknown)
+    _show_unknown(preview.unknown)
     say()
     harm = "no other cluster is seen to lose any"
     if shared:
@@ -77,15 +77,19 @@ def _show(preview: Teardown) -> None:
     say()
 
 
-def _show_doubts(doubts: list[UnreadBackends]) -> None:
-    if not doubts:
+def _show_unknown(unknown: list[UnreadBackends]) -> None:
+    if not unknown:
         return
     say()
-    say((f"May go with it, and may serve another cluster ({len(doubts)})", "bold yellow"), indent=1)
-    for group in folded(doubts, lambda doubt: tuple(doubt.unread)):
+    say((f"May go with it, and may serve another cluster ({len(unknown)})", "bold yellow"), indent=1)
+    for group in folded(unknown, lambda backends: tuple(backends.unread)):
         say((f"not read: {listing(_NOT_READ.get(each, each) for each in group[0].unread)}:", "dim"), indent=3)
-        for thing, clusters, _ in group:
-            what = f"the load balancers of {thing.id}" if thing.kind == "VPC" else f"{thing.kind}  {short_id(thing.id)}"
+        for resource, clusters, _ in group:
+            what = (
+                f"the load balancers of {resource.id}"
+                if resource.kind == "VPC"
+                else f"{resource.kind}  {short_id(resource.id)}"
+            )
             say(what, (f"  may serve {listing(clusters)}", "yellow"), indent=5)
 
 

@@ -4,13 +4,23 @@ from collections.abc import Collection
 
 from kubetag.controllers.ccm import has_cluster_tag
 from kubetag.controllers.discovery import discover, questions
-from kubetag.estate.model import ORDINARY_ZONE, Cluster, Part, RouteTable, Vpc
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, Owner, Part, RouteTable, Vpc
+from kubetag.policy.in_cluster import UNREAD_NAME
+
+
+def controller_names(vpc: Vpc, cluster: Cluster) -> set[str]:
+    """The names by which a load balancer is the cluster's. An unread --cluster-name may be any that no cluster has."""
+    names = set(cluster.names)
+    if UNREAD_NAME in names:
+        taken = vpc.read.traces.union(*(each.names for each in vpc.clusters))
+        names |= {each.cluster for each in vpc.balancers if each.cluster and each.owner is Owner.LBC} - taken
+    return names - {UNREAD_NAME}
 
 
 def subnets_of(vpc: Vpc, cluster: Cluster) -> set[str]:
     """Those tagged for it, holding its nodes, or picked by its discovery."""
     picked = {each for question in questions(cluster, False) for each in discover(vpc.subnets, question).subnets}
-    tagged = {subnet.id for subnet in vpc.subnets if has_cluster_tag(subnet.tags, cluster.name)}
+    tagged = {subnet.id for name in cluster.names for subnet in vpc.subnets if has_cluster_tag(subnet.tags, name)}
     return picked | tagged | cluster.node_subnets
 
 
@@ -38,9 +48,10 @@ def behind(vpc: Vpc, subnet_ids: Collection[str]) -> list[RouteTable | Part]:
 def used_by(vpc: Vpc, cluster: Cluster, further_subnets: Collection[str] = ()) -> set[str]:
     """The id of every network resource whose deletion would hurt the cluster."""
     subnets = {*subnets_of(vpc, cluster), *cluster.control_subnets, *cluster.group_subnets, *further_subnets}
-    subnets |= {each for balancer in vpc.balancers if balancer.cluster == cluster.name for each in balancer.subnets}
+    names = controller_names(vpc, cluster)
+    subnets |= {each for balancer in vpc.balancers if balancer.cluster in names for each in balancer.subnets}
     carriers = behind(vpc, subnets)
-    nat_homes = {
+    nat_subnets = {
         part.parent for part in carriers if isinstance(part, Part) and part.kind == "NAT gateway" and part.parent
     }
-    return {vpc.id, *subnets, *nat_homes, *(each.id for each in [*carriers, *behind(vpc, nat_homes)])}
+    return {vpc.id, *subnets, *nat_subnets, *(each.id for each in [*carriers, *behind(vpc, nat_subnets)])}

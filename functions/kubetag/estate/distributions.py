@@ -2,31 +2,44 @@
 
 import re
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.estate.owners import OPENSHIFT_ID
 
 
+class TeardownTool(StrEnum):
+    KOPS = "kops"
+    OPENSHIFT = "openshift"
+    CAPA = "capa"
+    GARDENER = "gardener"
+    EKS = "eks"
+
+
 class Distribution(NamedTuple):
     title: str
-    deletes_by_tag: bool = True
-    """Its teardown selects resources by their tags, or may do so."""
+    tools: tuple[TeardownTool, ...] = (TeardownTool.KOPS, TeardownTool.OPENSHIFT, TeardownTool.CAPA, TeardownTool.EKS)
+    """What deletes such a cluster. Where that is not known, each tool that may."""
     cluster_values: tuple[str, ...] = ()
     """What it writes in cluster tags, besides `owned` and `shared`."""
     unused_actions: tuple[str, ...] = ()
     """Prefixes of calls that its stock control plane role may not make, and does not need."""
 
+    @property
+    def deletes_by_tag(self) -> bool:
+        return any(tool is not TeardownTool.EKS for tool in self.tools)
+
 
 DISTRIBUTIONS = {
-    "eks": Distribution("EKS", deletes_by_tag=False),
-    "kops": Distribution("kops"),
-    "capa": Distribution("Cluster API"),
-    "openshift": Distribution("OpenShift", unused_actions=("autoscaling:",)),
-    "rosa": Distribution("ROSA", unused_actions=("autoscaling:", "ec2:DescribeTags")),
-    "gardener": Distribution("Gardener", cluster_values=("1",)),
-    "rke2": Distribution("RKE2", deletes_by_tag=False),
-    "kubespray": Distribution("kubespray", deletes_by_tag=False, cluster_values=("member",)),
+    "eks": Distribution("EKS", (TeardownTool.EKS,)),
+    "kops": Distribution("kops", (TeardownTool.KOPS,)),
+    "capa": Distribution("Cluster API", (TeardownTool.CAPA,)),
+    "openshift": Distribution("OpenShift", (TeardownTool.OPENSHIFT,), unused_actions=("autoscaling:",)),
+    "rosa": Distribution("ROSA", (TeardownTool.OPENSHIFT,), unused_actions=("autoscaling:", "ec2:DescribeTags")),
+    "gardener": Distribution("Gardener", (TeardownTool.GARDENER,), cluster_values=("1",)),
+    "rke2": Distribution("RKE2", tools=()),
+    "kubespray": Distribution("kubespray", tools=(), cluster_values=("member",)),
     "self-managed": Distribution("self-managed"),
     "declared": Distribution("declared in the policy"),
     "tagged": Distribution("named only in tags"),
@@ -64,7 +77,8 @@ def kind_of(name: str, members: Sequence[t.Tags]) -> str:
         return "gardener"
     if "red-hat-managed" in keys:
         return "rosa"
-    if any_has("ClusterType", "rke2") or any(is_rancher_id(key.removeprefix(t.CLUSTER_PREFIX)) for key in keys):
+    rke2 = any_has("ClusterType", "rke2") or any(is_rancher_id(key.removeprefix(t.CLUSTER_PREFIX)) for key in keys)
+    if rke2 and t.CAPA_CLUSTER_PREFIX + name not in keys:
         return "rke2"
     if any_has(t.cluster_key(name), "member"):
         return "kubespray"

@@ -1,53 +1,57 @@
-"""**Finds** network resources that go with one cluster, in a network that is declared shared or hosts a second
-cluster: those with `owned` (for Gardener, `1`), Cluster API's ownership tag or `KubernetesCluster` without `shared`,
-and those in its eksctl stack. Critical if the network is declared shared or another cluster uses them; a warning if
-the owner's own tool would spare them; otherwise info.
+"""**Finds** the network resources that [a cluster's teardown](teardown.md#what-each-tool-deletes) deletes, in a network
+that is declared shared or hosts a second cluster. Critical if the network is declared shared or another cluster uses
+them; otherwise info. What tags mark as the cluster's, but its own tool spares, is at most a warning.
 
 **Breaks:** deleting that cluster takes the others' network. `kubetag teardown` shows what goes.
 
 **Fix:** mark the network as shared in the cluster's own configuration, then set the tag to `shared`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from kubetag import tags as t
 from kubetag.controllers.usage import used_by
-from kubetag.estate.deletion import kops_overlooks, owning_clusters
-from kubetag.estate.distributions import DISTRIBUTIONS
+from kubetag.estate.deletion import FOUND_BY_LEGACY, deleted_with, kinds_of, openshift_ids, owning_clusters
+from kubetag.estate.distributions import DISTRIBUTIONS, Distribution, TeardownTool
 from kubetag.estate.model import BALANCERS, NETWORK_PARTS, TRACES, Resource
-from kubetag.estate.owners import STACK_NAME, capa_owners, eksctl_owner
+from kubetag.estate.owners import OPENSHIFT_ID, STACK_NAME, eksctl_owner
+from kubetag.estate.resources import network_of, type_of
 from kubetag.findings import Finding, Severity, edits
 from kubetag.rules.base import Context, Rule
 from kubetag.wording import listing
 
 NAME = "deletion-risk"
+_ANY_TOOL = "kops, OpenShift, Cluster API or Gardener"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    vpc = context.vpc
-    by_tag = _claimed(context, lambda each: owning_clusters(each))
-    by_stack = _claimed(context, lambda each: filter(None, [eksctl_owner(each.tags)]))
-    owners = {*by_tag, *by_stack}
+    vpc, network = context.vpc, list(context.vpc.network())
+    owners = {each.id: owning_clusters(each) for each in network}
+    names = {name for each in network for name in (*owners[each.id], eksctl_owner(each.tags)) if name}
+    if any(OPENSHIFT_ID in each.tags for each in network):
+        names |= context.names
     # Where one cluster is alone with what it owns, nobody else's use needs working out.
-    uses = {cluster.name: used_by(vpc, cluster) for cluster in context.clusters if owners - {cluster.name}}
-    for claimed, describe in ((by_tag, _by_tag), (by_stack, _by_stack)):
-        for name, resources in sorted(claimed.items()):
-            entry = context.policy.cluster_entry(name, vpc.read.account, vpc.read.region, vpc.id)
+    uses = {cluster.name: used_by(vpc, cluster) for cluster in context.clusters if names - {cluster.name}}
+    for name in sorted(name for name in names if not context.is_typo(name)):
+        entry = context.policy.cluster_entry(name, vpc.read.account, vpc.read.region, vpc.id)
+        declared, others = bool(entry and entry.shared), {other: uses[other] for other in uses if other != name}
+        if not (declared or others):
+            continue
+        deleted = deleted_with(vpc, name)
+        by_tag = {key for key, each in deleted.items() if each.tool is not TeardownTool.EKS}
+        taken = [each for each in network if each.id in by_tag]
+        spared = [each for each in network if name in owners[each.id] and each.id not in by_tag]
+        stack = [each for each in network if others and each.id in deleted and eksctl_owner(each.tags) == name]
+        for describe, subject, resources, shared in (
+            (_deleted, name, taken, declared),
+            (_spared, f"{name} spared" if taken else name, spared, declared),
             # eksctl's stack is no less the cluster's because kubetag may tag its subnets as shared.
-            declared = bool(entry and entry.shared) and claimed is by_tag
-            if declared or uses.keys() - {name}:
-                ids = {each.id for each in resources}
-                users = [other for other, used in uses.items() if other != name and not used.isdisjoint(ids)]
-                finding = describe(context, name, resources, _stake(users, declared))
-                yield finding if users or declared else finding._replace(severity=Severity.INFO)
-
-
-def _claimed(context: Context, owners_of: Callable[[Resource], Iterable[str]]) -> dict[str, list[Resource]]:
-    claimed: dict[str, list[Resource]] = {}
-    for resource in context.vpc.network():
-        for name in owners_of(resource):
-            claimed.setdefault(name, []).append(resource)
-    return {name: resources for name, resources in claimed.items() if not context.is_typo(name)}
+            (_in_stack, f"{name} eksctl", stack, False),
+        ):
+            if ids := {each.id for each in resources}:
+                users = [other for other, used in others.items() if not used.isdisjoint(ids)]
+                finding = describe(context, name, resources, _stake(users, shared))._replace(subject=subject)
+                yield finding if users or shared else finding._replace(severity=Severity.INFO)
 
 
 def _stake(users: list[str], declared: bool) -> str:
@@ -56,42 +60,52 @@ def _stake(users: list[str], declared: bool) -> str:
     return "the policy says that this network is shared" if declared else "no other cluster in the VPC is affected yet"
 
 
-def _by_tag(context: Context, name: str, resources: list[Resource], stake: str) -> Finding:
-    kind = next((cluster.kind for cluster in context.vpc.clusters if cluster.name == name), "tagged")
-    ids, reprieve = tuple(each.id for each in resources), _reprieve(kind, name, resources)
-    known = kind in ("kops", "openshift", "rosa", "capa", "gardener")
-    tool = DISTRIBUTIONS[kind].title if known else "kops, OpenShift, Cluster API or Gardener"
-    impact = f"A teardown of that cluster by {tool} goes by these tags, and {stake}."
-    fix = f"Mark the network as shared in the configuration of {name}, so that its tool keeps the value, then retag it."
-    tags: dict[str, str | None] = {t.cluster_key(name): t.SHARED}
-    if any(name in capa_owners(each.tags) for each in resources):
-        tags[t.CAPA_CLUSTER_PREFIX + name] = None
+def _deleted(context: Context, name: str, resources: Sequence[Resource], stake: str) -> Finding:
+    distribution, cluster_ids = _distribution(context, name), openshift_ids(network_of(context.vpc), name)
+    owned = [each for each in resources if name in owning_clusters(each)]
+    by_id = [each for each in resources if each.tags.get(OPENSHIFT_ID) in cluster_ids]
+    ids, marked = tuple(each.id for each in resources), dict.fromkeys(each.id for each in (*owned, *by_id))
+    problem = f"Tags mark {context.named(marked)} as belonging to cluster {name} alone."
+    if along := [each for each in ids if each not in marked]:
+        problem += f" Its teardown also takes {context.named(along)}."
+    tool = distribution.title if distribution.deletes_by_tag and len(distribution.tools) == 1 else _ANY_TOOL
+    tags: dict[str, str | None] = {t.cluster_key(name): t.SHARED, t.CAPA_CLUSTER_PREFIX + name: None}
     return Finding(
         NAME,
         name,
         ids,
-        f"Tags mark {context.named(ids)} as belonging to cluster {name} alone.",
-        f"{impact} {reprieve}" if reprieve else impact,
-        fix,
-        Severity.WARNING if reprieve else Severity.CRITICAL,
+        problem,
+        f"A teardown of that cluster by {tool} goes by these tags, and {stake}.",
+        f"Mark the network as shared in the configuration of {name}, so that its tool keeps the value, then retag it.",
+        Severity.CRITICAL,
         name,
-        by_hand=edits(resources, tags),
+        by_hand=edits(owned, tags) + edits(by_id, {OPENSHIFT_ID: None}),
     )
 
 
-def _reprieve(kind: str, name: str, resources: list[Resource]) -> str | None:
-    if not DISTRIBUTIONS[kind].deletes_by_tag:
-        return f"But {name} runs on {DISTRIBUTIONS[kind].title}, whose own tools delete nothing by tag."
-    if kind == "kops" and all(kops_overlooks(each.id, each.tags, name) for each in resources):
-        return f"But {name} is run by kops, which takes these only once they also have {t.LEGACY}."
-    return None
+def _spared(context: Context, name: str, resources: Sequence[Resource], stake: str) -> Finding:
+    finding, distribution = _deleted(context, name, resources, stake), _distribution(context, name)
+    if not distribution.deletes_by_tag:
+        impact = f"{finding.impact} But {name} runs on {distribution.title}, whose own tools delete nothing by tag."
+    elif distribution.tools == (TeardownTool.KOPS,) and all(type_of(each) in FOUND_BY_LEGACY for each in resources):
+        impact = f"{finding.impact} But {name} is run by kops, which takes these only once they also have {t.LEGACY}."
+    else:
+        impact = f"A teardown of that cluster by another tool goes by these tags, and {stake}. "
+        impact += f"But {name} is run by {distribution.title}, which leaves these."
+    return finding._replace(impact=impact, severity=Severity.WARNING)
 
 
-def _by_stack(context: Context, name: str, resources: list[Resource], stake: str) -> Finding:
+def _distribution(context: Context, name: str) -> Distribution:
+    """Of clusters that share a name, the one whose teardown may take most."""
+    kinds = (DISTRIBUTIONS[kind] for kind in kinds_of(name, [context.vpc]))
+    return max(kinds, key=lambda each: each.deletes_by_tag)
+
+
+def _in_stack(context: Context, name: str, resources: Sequence[Resource], stake: str) -> Finding:
     ids = tuple(each.id for each in resources)
     return Finding(
         NAME,
-        f"{name} eksctl",
+        name,
         ids,
         f"The stack {resources[0].tags[STACK_NAME]} of cluster {name} holds {context.named(ids)}.",
         f"`eksctl delete cluster` deletes the stack, whatever the tags say, and {stake}. AWS refuses to delete a "

@@ -7,8 +7,8 @@ from itertools import product
 
 from kubetag.estate.model import Region, Source, Vpc
 from kubetag.estate.owners import member_of
+from kubetag.estate.resources import CNI_CLUSTER, CONTROL_PLANE_INTERFACE
 from kubetag.estate.shapes import Raw, classic_arn, items, tags_of
-from kubetag.teardown.resources import CNI_CLUSTER, CONTROL_PLANE_INTERFACE
 
 _ADDRESSES = {
     "PrivateIpAddresses": "PrivateIpAddress",
@@ -22,7 +22,7 @@ class Attachments:
     def __init__(self, region: Region, snapshot: Raw) -> None:
         self.users: dict[str, set[str]] = defaultdict(set)
         """The live or declared clusters, by the id of what they are attached to. An instance is its cluster's."""
-        self._holders: dict[tuple[str, IPv4Network | IPv6Network], set[str]] = {}
+        self._address_users: dict[tuple[str, IPv4Network | IPv6Network], set[str]] = {}
         """By VPC, and address or delegated prefix."""
         self._host_bits = {0}
         self._blocks = {vpc.id: _blocks(vpc) for vpc in region.vpcs}
@@ -46,8 +46,8 @@ class Attachments:
         inside = any(address.network_address in block for block in self._blocks.get(vpc, ()))
         read = [address.supernet(bits) for bits in sorted(self._host_bits) if bits <= address.prefixlen]
         for key in product([vpc] if inside else [vpc, *self._blocks], read):
-            if key in self._holders:
-                return self._holders[key]
+            if key in self._address_users:
+                return self._address_users[key]
         return None if inside and not self._knows_every_address else set()
 
     def _add(self, names: set[str], *resources: str | None) -> None:
@@ -83,10 +83,10 @@ class Attachments:
             self._add(
                 names, *((disk.get("Ebs") or {}).get("VolumeId") for disk in raw.get("BlockDeviceMappings") or ())
             )
-            self._hold(raw.get("VpcId", ""), raw, names)
+            self._add_addresses(raw.get("VpcId", ""), raw, names)
             for interface in raw.get("NetworkInterfaces") or ():
                 self._add(names, *_parts(interface))
-                self._hold(raw.get("VpcId", ""), interface, names)
+                self._add_addresses(raw.get("VpcId", ""), interface, names)
 
     def _interfaces(self, snapshot: Raw) -> None:
         for raw in items(snapshot, Source.INTERFACES):
@@ -97,7 +97,7 @@ class Attachments:
                 self._own_groups[each] for each in _column(raw, "Groups", "GroupId") if each in self._own_groups
             }
             unattached = not (raw.get("Attachment") or {}).get("InstanceId")
-            if not self._hold(raw.get("VpcId", ""), raw, names or (by_group if unattached else set())):
+            if not self._add_addresses(raw.get("VpcId", ""), raw, names or (by_group if unattached else set())):
                 self._knows_every_address = False  # Earlier releases did not keep addresses.
 
     def _owners(self, interface: Raw) -> set[str]:
@@ -109,12 +109,12 @@ class Attachments:
         planes = {name for name in here if interface.get("Description") == CONTROL_PLANE_INTERFACE + name}
         return planes or here & {*member_of(tags), tags.get(CNI_CLUSTER, "")}
 
-    def _hold(self, vpc: str, raw: Raw, names: set[str]) -> bool:
+    def _add_addresses(self, vpc: str, raw: Raw, names: set[str]) -> bool:
         """Notes whose the addresses of an interface or an instance are. False if it shows none."""
         listed = (each for key, field in _ADDRESSES.items() for each in _column(raw, key, field))
         blocks = [ip_network(each) for each in (raw.get("PrivateIpAddress"), *listed) if each]
         for block in blocks:
-            self._holders[vpc, block] = names
+            self._address_users[vpc, block] = names
             self._host_bits.add(block.max_prefixlen - block.prefixlen)
         return bool(blocks)
 

@@ -1,22 +1,25 @@
 """Which clusters are behind each load balancer and target group, and where that was not read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
-from kubetag.estate.model import LoadBalancer, Region, Source
+from kubetag.estate.model import Region, Source
 from kubetag.estate.shapes import TARGETS_READ_IN, Raw, classic_arn, items
 from kubetag.teardown.attachments import Attachments
 
 
 class Backends:
-    def __init__(self, region: Region, snapshot: Raw, attached: Attachments) -> None:
+    def __init__(
+        self, region: Region, snapshot: Raw, attached: Attachments, made_for: Mapping[str, frozenset[str]]
+    ) -> None:
         self.users: dict[str, set[str]] = defaultdict(set)
         """By ARN, the clusters that are behind it, or whose load balancer forwards to it."""
         self.unread: dict[str, set[Source]] = defaultdict(set)
         """By ARN, the reads that could show more of them."""
         self._attached, self._missing = attached, region.read.unread
-        self._balancers = {each.id: each for vpc in region.vpcs for each in vpc.balancers}
+        self._made_for = made_for
+        """The clusters of each load balancer."""
         for raw in items(snapshot, Source.CLASSIC):
             arn = classic_arn(raw["LoadBalancerName"], region.read.account, region.read.region)
             self._note(arn, attached.of(arn), self._missing & {Source.SCALING_GROUPS})
@@ -45,26 +48,22 @@ class Backends:
         groups = [raw for raw in items(snapshot, Source.TARGET_GROUPS) if raw.get("TargetType") != "lambda"]
         forwarded = []
         for raw in sorted(groups, key=lambda raw: raw.get("TargetType") == "alb"):
-            arn, vpc, fronts = raw["TargetGroupArn"], raw["VpcId"], raw.get("LoadBalancerArns") or ()
+            arn, vpc, balancers = raw["TargetGroupArn"], raw["VpcId"], raw.get("LoadBalancerArns") or ()
             self._note(arn, self._attached.of(arn), self._missing & {Source.SCALING_GROUPS})
             self._note(arn, (), [] if read_in is None or vpc in read_in else [Source.TARGETS])
             for target in targets[arn]:
                 self._target(arn, vpc, target)
-            for front in fronts:
-                self._note(front, self.users[arn], self.unread[arn])
-            forwarded += [(each, fronts) for each in (arn, *filter(self._balancers.__contains__, targets[arn]))]
-        for arn, fronts in forwarded:
-            self._note(arn, _clusters(self._balancers[each] for each in fronts if each in self._balancers))
+            for balancer in balancers:
+                self._note(balancer, self.users[arn], self.unread[arn])
+            forwarded += [(each, balancers) for each in (arn, *filter(self._made_for.__contains__, targets[arn]))]
+        for arn, balancers in forwarded:
+            self._note(arn, (name for each in balancers for name in self._made_for.get(each, ())))
 
     def _target(self, arn: str, vpc: str, target: str) -> None:
-        if target in self._balancers:
-            self._note(arn, chain(self.users[target], _clusters([self._balancers[target]])), self.unread[target])
+        if target in self._made_for:
+            self._note(arn, chain(self.users[target], self._made_for[target]), self.unread[target])
         elif target.startswith("i-"):
             self._instance(arn, target)
         elif not target.startswith("arn:"):
             names = self._attached.at(vpc, target)
             self._note(arn, names or (), [Source.INTERFACES] if names is None else self._missing & {Source.INSTANCES})
-
-
-def _clusters(balancers: Iterable[LoadBalancer]) -> set[str]:
-    return {each.cluster for each in balancers if each.cluster}

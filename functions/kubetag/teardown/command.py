@@ -1,20 +1,22 @@
 """Previews what deleting a cluster would take with it."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from kubetag.aws.deletable import read_deletable, read_targets
+from kubetag.controllers.usage import controller_names
 from kubetag.errors import BadInput
+from kubetag.estate.distributions import TeardownTool
 from kubetag.estate.lookup import unknown_cluster
 from kubetag.estate.model import DELETABLE, Region, Source
 from kubetag.estate.parse import failures
 from kubetag.estate.shapes import Raw
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE, unread
 from kubetag.survey.scope import Reading, Survey
-from kubetag.teardown.deletions import TeardownTool
-from kubetag.teardown.neighbours import Neighbours, contested
+from kubetag.teardown.dependents import Dependents, vpcs_needing_targets
+from kubetag.teardown.inventory import inventory
 from kubetag.teardown.preview import Teardown, cluster_names, preview, vpcs_holding
-from kubetag.teardown.resources import inventory
 from kubetag.wording import listing
 
 T = TypeVar("T")
@@ -49,8 +51,11 @@ def teardown(survey: Survey, cluster: str, tool: str | None = None) -> Teardowns
     previews, errors = [], survey.problems()
     for reading, found in places:
         if cluster in cluster_names(found):
-            previews.append(preview(reading.region.read, found, _parsed(Neighbours, reading), cluster, chosen))
-            errors += _failed(reading, _ON_DEMAND & {each for doubt in previews[-1].unknown for each in doubt.unread})
+            dependents = _parsed(partial(Dependents, resources=found), reading)
+            previews.append(preview(reading.region.read, found, dependents, cluster, chosen))
+            errors += _failed(
+                reading, _ON_DEMAND & {each for backends in previews[-1].unknown for each in backends.unread}
+            )
     if not previews:
         known = [name for _, found in places for name in cluster_names(found)]
         error = unknown_cluster(cluster, known, [f"{each.read.account} {each.read.region}" for each in survey.regions])
@@ -75,8 +80,9 @@ def _read_more(survey: Survey, reading: Reading, clusters: Collection[str] | Non
     region, snapshot, found = reading.region, dict(reading.snapshot), _parsed(inventory, reading)
     aws = survey.scope.reach(region.read.account, region.read.region)
     names = cluster_names(found) if clusters is None else set(clusters)
-    read_deletable(aws, snapshot, names, vpcs_holding(found, names))
-    if vpcs := contested(inventory(region, snapshot), names):
+    own = [(vpc, cluster) for vpc in region.vpcs for cluster in vpc.clusters if cluster.name in names]
+    read_deletable(aws, snapshot, names.union(*(controller_names(*each) for each in own)), vpcs_holding(found, names))
+    if vpcs := vpcs_needing_targets(inventory(region, snapshot), names):
         read_targets(aws, snapshot, vpcs)
     read = region.read._replace(absent=region.read.absent - snapshot.keys())
     return Reading(region._replace(read=read), snapshot)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.usage import used_by
-from kubetag.estate.distributions import DISTRIBUTIONS, is_shoot
+from kubetag.estate.deletion import deletions, kinds_of, kops_vpcs, tools_of
+from kubetag.estate.distributions import DISTRIBUTIONS, TeardownTool
 from kubetag.estate.model import RegionRead, Source
-from kubetag.estate.owners import balancer_owner, member_of
-from kubetag.teardown.deletions import DELETES, TeardownTool, kops_vpcs, made_by_eksctl, why_left, with_services
-from kubetag.teardown.neighbours import Neighbours, UnreadBackends
-from kubetag.teardown.resources import ENDPOINT, INTERFACE, MEMBERS, Thing
+from kubetag.estate.owners import member_of
+from kubetag.estate.resources import ENDPOINT, INTERFACE, MEMBERS, AwsResource
+from kubetag.teardown.dependents import Dependents, UnreadBackends
+from kubetag.teardown.services import made_by_eksctl, with_services
 from kubetag.wording import count, listing, short_id
 
 TITLES = {
@@ -23,7 +24,6 @@ TITLES = {
     None: "an unknown tool",
 }
 
-_TOOL_OF_KIND = {str(tool): tool for tool in TeardownTool} | {"rosa": TeardownTool.OPENSHIFT}
 _BY_EKSCTL = "eksctl first deletes the Service or Ingress that it was made for; the EKS API leaves it"
 _WITH_SERVICES = "it goes when the Service or Ingress that it was made for is deleted"
 _HOLDS_DATA = ("volume", "snapshot", "image", "S3 bucket", "EFS file system")
@@ -117,89 +117,115 @@ class Teardown(NamedTuple):
             "left": [item.to_json() for item in self.left],
             "blocks_vpc": [item.to_json() for item in self.blocks_vpc],
             "notes": self.notes,
-            "unknown": [doubt.to_json() for doubt in self.unknown],
+            "unknown": [backends.to_json() for backends in self.unknown],
             "not_looked_at": self.not_looked_at,
         }
 
 
-def cluster_names(region: Iterable[Thing]) -> set[str]:
-    return {name for thing in region for name in thing.clusters}
+def cluster_names(region: Iterable[AwsResource]) -> set[str]:
+    return {name for resource in region for name in resource.clusters}
 
 
-def vpcs_holding(region: Iterable[Thing], names: set[str]) -> set[str]:
+def vpcs_holding(region: Iterable[AwsResource], names: set[str]) -> set[str]:
     """The VPCs that hold anything of these clusters."""
     return {each.vpc.id for each in region if each.vpc and not names.isdisjoint(each.clusters)}
 
 
 def preview(
-    read: RegionRead, region: list[Thing], neighbours: Neighbours, name: str, tool: TeardownTool | None
+    read: RegionRead, region: list[AwsResource], dependents: Dependents, name: str, tool: TeardownTool | None
 ) -> Teardown:
     """With no tool given, the cluster's kind decides. If that is unknown too, it is the worst that any would do."""
-    vpcs = [thing.vpc for thing in region if thing.vpc and name in thing.residents]
+    vpcs = [resource.vpc for resource in region if resource.vpc and resource.kind == "VPC"]
     clusters = [(vpc, cluster) for vpc in vpcs for cluster in vpc.clusters if cluster.name == name]
-    kinds = sorted({cluster.kind for _, cluster in clusters})
-    known = (_TOOL_OF_KIND[kind] for kind in kinds if kind in _TOOL_OF_KIND)
-    tool = tool or next(known, TeardownTool.GARDENER if is_shoot(name) else None)
-    reasons: dict[str, str] = {}
-    for each in [tool] if tool else [TeardownTool.KOPS, TeardownTool.OPENSHIFT, TeardownTool.CAPA]:
-        for thing, reason in DELETES[each](region, name):
-            reasons.setdefault(thing.id, reason if tool else f"{each}: {reason}")
+    kinds = kinds_of(name, vpcs)
+    tools = [tool] if tool else tools_of(kinds)
+    tool = tools[0] if len(tools) == 1 else None
+    found = deletions(region, name, tools)
+    reasons = {key: each.reason if tool else f"{each.tool}: {each.reason}" for key, each in found.items()}
     own = {used for vpc, cluster in clusters for used in used_by(vpc, cluster)}
-    its = [thing for thing in region if thing.id in reasons or thing.id in own or name in thing.named]
-    users = neighbours.users({thing.vpc.id: thing.vpc for thing in its if thing.vpc}.values())
-    served = with_services(region, name, Source.TAGGED not in read.unread)
-    by_eksctl = tool is TeardownTool.EKS and any(each.balancer for each in served) and made_by_eksctl(region, name)
+    related = [
+        resource for resource in region if resource.id in reasons or resource.id in own or name in resource.named
+    ]
+    users = dependents.users({resource.vpc.id: resource.vpc for resource in related if resource.vpc}.values())
+    of_services = with_services(region, name, Source.TAGGED not in read.unread)
+    by_eksctl = (
+        TeardownTool.EKS in tools and any(each.balancer for each in of_services) and made_by_eksctl(region, name)
+    )
     # With other tools it is the user who deletes the Services, or not. Where that would hurt, the worst is assumed.
-    for thing in (each for each in served if by_eksctl or users[each.id] - {name}):
-        reasons.setdefault(thing.id, _BY_EKSCTL if by_eksctl else _WITH_SERVICES)
-    left = {thing.id: why_left(thing, name, tool) for thing in its if thing.id not in reasons}
+    for resource in (each for each in of_services if by_eksctl or users[each.id] - {name}):
+        reasons.setdefault(resource.id, _BY_EKSCTL if by_eksctl else _WITH_SERVICES)
+    left = {resource.id: _why_left(resource, name, tools) for resource in related if resource.id not in reasons}
     blocking = {
-        thing.id: left.get(thing.id, "no tag shows it to be the cluster's")
-        for thing in region
-        if thing.id not in reasons and _blocks_vpc(thing, name, vpc_goes=thing.vpc_id in reasons)
+        resource.id: left.get(resource.id, "no tag shows it to be the cluster's")
+        for resource in region
+        if resource.id not in reasons and _blocks_vpc(resource, name, vpc_deleted=resource.vpc_id in reasons)
     }
-    deleted, kept, blocks = (_items(region, fates, name, users) for fates in (reasons, left, blocking))
-    notes = [*_tool_notes(region, name, tool, kinds), *_loss_notes(deleted, blocks)]
-    going, at_home = reasons.keys() | {each.id for each in served}, vpcs_holding(region, {name})
-    unknown = neighbours.doubts(
-        (each for each in region if each.id in going), [each for each in region if each.id in at_home], name, users
+    deleted, kept, blocks = (_items(region, listed, name, users) for listed in (reasons, left, blocking))
+    notes = [*_tool_notes(region, name, tools, kinds), *_loss_notes(deleted, blocks)]
+    at_risk, own_vpcs = reasons.keys() | {each.id for each in of_services}, vpcs_holding(region, {name})
+    unknown = dependents.unread_backends(
+        (each for each in region if each.id in at_risk), [each for each in region if each.id in own_vpcs], name, users
     )
     return Teardown(name, read, tool, deleted, kept, blocks, notes, unknown)
 
 
-def _blocks_vpc(thing: Thing, name: str, vpc_goes: bool) -> bool:
-    if thing.vpc is None or thing.built_in or not (thing.balancer or thing.kind in _HOLDS_VPC):
+def _why_left(resource: AwsResource, name: str, tools: list[TeardownTool]) -> str:
+    """For a resource of the cluster's that the tool does not delete."""
+    value = resource.tags.get(t.cluster_key(name))
+    if resource.balancer and name in resource.made_for:
+        stays = "it stays unless its Service or Ingress is deleted first"
+        return f"{stays}; eksctl does that, the EKS API does not" if tools == [TeardownTool.EKS] else stays
+    if resource.kind == "volume" and value != t.SHARED:
+        return "it stays unless its instance or its PersistentVolumeClaim takes it along"
+    if value == t.SHARED:
+        return (
+            "shared; the tag is removed"
+            if tools == [TeardownTool.OPENSHIFT]
+            else "shared; the tag stays, and goes stale"
+        )
+    if tools in ([], [TeardownTool.EKS]):
+        return f"{'EKS' if tools else 'its distribution'} deletes nothing by tag"
+    if value == t.OWNED:
+        return "owned, but the tool needs more than that to delete it"
+    return "its tags do not mark it as owned"
+
+
+def _blocks_vpc(resource: AwsResource, name: str, vpc_deleted: bool) -> bool:
+    if resource.vpc is None or resource.built_in or not (resource.balancer or resource.kind in _HOLDS_VPC):
         return False
-    if vpc_goes:
+    if vpc_deleted:
         return True
-    owner, cluster = balancer_owner(thing.tags)
-    if thing.balancer or thing.kind == "security group":
-        return owner is not None and cluster == name
-    return thing.kind in ("instance", INTERFACE) and name in thing.named
+    if resource.balancer or resource.kind == "security group":
+        return name in resource.made_for
+    return resource.kind in ("instance", INTERFACE) and name in resource.named
 
 
-def _items(region: list[Thing], reasons: dict[str, str], name: str, users: dict[str, set[str]]) -> list[Affected]:
+def _items(region: list[AwsResource], reasons: dict[str, str], name: str, users: dict[str, set[str]]) -> list[Affected]:
     items: dict[str, Affected] = {}
-    for thing in (each for each in region if each.id in reasons):
-        here = {cluster.name for cluster in thing.vpc.clusters} if thing.vpc and thing.kind in MEMBERS else set()
-        others = (users.get(thing.id) or here & member_of(thing.tags)) - {name}
-        tagged = sorted(t.named_clusters(thing.tags) - others - {name})
-        label = thing.tags.get("Name") or thing.description or None
+    for resource in (each for each in region if each.id in reasons):
+        here = (
+            {cluster.name for cluster in resource.vpc.clusters} if resource.vpc and resource.kind in MEMBERS else set()
+        )
+        others = (users.get(resource.id) or here & member_of(resource.tags)) - {name}
+        tagged = sorted(t.named_clusters(resource.tags) - others - {name})
+        label = resource.tags.get("Name") or resource.description or None
         # DHCP options can serve several VPCs.
         items.setdefault(
-            thing.id, Affected(thing.id, thing.kind, label, thing.vpc_id, reasons[thing.id], sorted(others), tagged)
+            resource.id,
+            Affected(resource.id, resource.kind, label, resource.vpc_id, reasons[resource.id], sorted(others), tagged),
         )
     return list(items.values())
 
 
-def _tool_notes(region: list[Thing], name: str, tool: TeardownTool | None, kinds: list[str]) -> Iterator[str]:
-    untagged = [DISTRIBUTIONS[kind].title for kind in kinds if not DISTRIBUTIONS[kind].deletes_by_tag]
-    if tool is None:
-        why = f"{untagged[0]} deletes nothing by tag" if untagged else "Nothing shows which tool made it"
-        yield f"{why}, so this is all that kops, OpenShift or Cluster API would take."
-    if tool is TeardownTool.EKS:
+def _tool_notes(region: list[AwsResource], name: str, tools: list[TeardownTool], kinds: list[str]) -> Iterator[str]:
+    if not tools:
+        yield f"{DISTRIBUTIONS[kinds[0]].title} deletes nothing by tag. Terraform or your own stacks may delete more."
+    if len(tools) > 1:
+        why = "Clusters of several kinds have this name" if kinds[1:] else "Nothing shows which tool made it"
+        yield f"{why}, so this is all that any of {listing(tools)} would take."
+    if tools == [TeardownTool.EKS]:
         yield "Neither selects by tag. Terraform or your own stacks may delete more."
-    if tool is TeardownTool.KOPS and len(vpcs := kops_vpcs(region, name)) > 1:
+    if tools == [TeardownTool.KOPS] and len(vpcs := kops_vpcs(region, name)) > 1:
         yield f'kops stops with "found multiple VPCs for cluster" while {listing(vpcs)} all bear its tags.'
 
 
