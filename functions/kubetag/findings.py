@@ -124,6 +124,24 @@ class Finding(NamedTuple):
             "help": self.help,
         }
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Finding":
+        """As any release has stored or sent it. The first had no `cause`, `command` or `approval`."""
+        return cls(
+            data["rule"],
+            data["id"].removeprefix(f"{data['rule']} "),
+            tuple(data["resources"]),
+            data["problem"],
+            data["impact"],
+            data["fix"],
+            Severity(data["severity"]),
+            data["cluster"],
+            refusal=data["refusal"],
+            cause=data.get("cause"),
+            command=data.get("command") or "",
+            approval=data.get("approval"),
+        )
+
 
 def edits(resources: Iterable[Resource], tags: Mapping[str, str | None], rule: str = "") -> tuple[Change, ...]:
     """The changes that give each resource these tags. The value None removes a tag."""

@@ -192,6 +192,11 @@ def test_an_open_consequence_stands_alone_if_its_cause_is_absent_or_over(read, o
     assert f"Follows from: {CAUSE}\nFix: Another fix." in words
 
 
+def test_a_consequence_stays_under_a_cause_that_was_fixed_only_in_part(read):
+    words = read(consequence(), s.finding(), s.finding(0, "fixed"))
+    assert "Leads to: NEW: discovery-fails" in words and "Another fix" not in words
+
+
 def test_a_fix_shows_what_it_resolved(read):
     assert "Led to: RESOLVED: discovery-fails. Cluster 1" in read(s.finding(0, "fixed"), consequence(1, "resolved"))
 
@@ -203,4 +208,4 @@ def test_findings_that_cause_each_other_are_both_shown(read):
 
 def test_a_cause_in_another_vpc_is_no_cause():
     findings = [s.finding() | {"vpc": "vpc-1"}, consequence() | {"vpc": "vpc-2"}]
-    assert len(text.grouped(findings)) == 2
+    assert len(text.families_in(findings)) == 2

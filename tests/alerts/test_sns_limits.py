@@ -4,13 +4,13 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 
+from kubetag.alerts.notice import paragraph, read_notice
 from kubetag.alerts.text import shorten
 from kubetag.aws.clients import Aws
 from kubetag.aws.messaging import publish
 from kubetag.findings import Severity
 from kubetag.wording import tag_command
 from tests.alerts import samples as s
-from tests.builders import bare
 
 
 @pytest.fixture(scope="module")
@@ -86,20 +86,39 @@ def test_a_cut_says_exactly_how_much_is_missing():
     assert len(kept) > 70 and note == f"{5000 - len(kept):,} more characters]"
 
 
-def test_a_command_is_whole_or_absent_because_delete_tags_without_its_tags_removes_all():
-    command = tag_command([f"subnet-{n:08x}" for n in range(9)], {"k": "v"}, s.REGION, remove=True)
-    fix = f"Run: {command} and then wait. " + "x" * 100
-    cuts = [shorten(fix, limit) for limit in range(40, len(fix))]
-    assert {command in cut for cut in cuts} == {True, False}
-    assert all(command in cut or "delete-tags" not in cut for cut in cuts)
+REMOVAL = tag_command([f"subnet-{n:08x}" for n in range(9)], {"k": "v"}, s.REGION, remove=True)
+COMMANDS = [
+    REMOVAL,
+    f"{tag_command(['subnet-1'], {'k': 'a. b --region c d'}, s.REGION)} && {REMOVAL}",
+    f"kubetag apply --finding 0123456789ab --account {s.ACCOUNT} --region {s.REGION}",
+    "kubetag holds release subnet-1 && kubetag holds release subnet-2",
+]
 
 
-def test_an_approval_is_whole_or_absent_because_apply_without_its_finding_writes_all():
-    finding = next(each for each in bare().eks().plan().findings if each.approval)
-    fix = f"{finding.fix} " + "x" * 100
-    cuts = [shorten(fix, limit) for limit in range(40, len(fix))]
-    assert {finding.command in cut for cut in cuts} == {True, False}
-    assert all(finding.command in cut or "kubetag apply" not in cut for cut in cuts)
+def as_sent(fix, command):
+    return s.finding() | {"fix": fix, "command": command}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_is_whole_or_absent_because_half_of_one_removes_or_writes_too_much(command):
+    kept = set()
+    for length in range(4600, 5000, 7):
+        (sent,) = s.alert([as_sent(f"{'x' * length}: {command}", command)])["findings"]
+        kept.add(sent["command"])
+        assert sent["fix"].endswith(sent["command"] or "more characters]")
+        assert sent["command"] or command[:3] not in sent["fix"]
+    assert kept == {command, None}
+
+
+@pytest.mark.parametrize(
+    ("fix", "command"),
+    [*((f"Run: {each}", each) for each in COMMANDS), (f"Remove it: {REMOVAL}. Then wait.", None)],
+)
+def test_chat_cuts_no_command_either_not_even_one_that_the_first_release_put_among_the_words(fix, command):
+    (item,) = read_notice(json.dumps(s.alert([as_sent(f"{'Think. ' * 30}{fix}", command)]))).items
+    whole, cuts = command or REMOVAL, [paragraph(item.lines, limit, str) for limit in range(300, 900, 3)]
+    assert {whole in cut for cut in cuts} == {True, False}
+    assert all(whole in cut or whole[:9] not in cut for cut in cuts)
 
 
 def test_the_same_news_has_the_same_id_and_other_news_another():

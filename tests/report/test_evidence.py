@@ -5,8 +5,8 @@ import re
 import pytest
 
 from kubetag import clock
+from kubetag.alerts.layout import families
 from kubetag.findings import Finding, Severity
-from kubetag.report.grouping import by_cause
 from kubetag.tags import ELB
 from tests.builders import ACCOUNT, REGION, bare, tagged
 from tests.explain.snapshots import saved
@@ -79,7 +79,7 @@ def test_a_consequence_stands_under_its_cause_with_one_fix(run):
     assert causes < len(findings)
     for form in ("text", "html"):
         shown = run(snapshot, form).out
-        assert (shown.count("Fix:"), shown.count("As a result:")) == (causes, len(findings) - causes)
+        assert (shown.count("Fix:"), shown.count("Leads to:")) == (causes, len(findings) - causes)
 
 
 def test_every_finding_is_shown_once_whatever_its_cause():
@@ -94,8 +94,8 @@ def test_every_finding_is_shown_once_whatever_its_cause():
         finding("hen", "egg"),
         finding("egg", "hen"),
     ]
-    families = [[each.subject for each in (cause, *rest)] for cause, rest in by_cause(findings)]
-    assert families == [["root", "grandchild", "child"], ["orphan"], ["hen"], ["egg"]]
+    subjects = [[each.finding.subject for each in family] for family in families(findings)]
+    assert subjects == [["root", "grandchild", "child"], ["orphan"], ["hen"], ["egg"]]
 
 
 def test_a_wall_of_changes_is_a_count_for_people_and_whole_in_json(run):

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from kubetag import clock
 from kubetag.alerts import text
-from kubetag.findings import Severity
+from kubetag.alerts.layout import FindingPart, fix_of
+from kubetag.findings import Finding, Severity
 from kubetag.state.formats import CALL_BY
 from kubetag.state.record import CallBy, Json, Place, Record
 from kubetag.wording import count
@@ -18,17 +19,15 @@ MAX_FINDINGS_BYTES = 100_000
 MAX_RESOURCES = 50
 MAX_NOTES = 10
 _PROSE_BYTES, _CHANGES_BYTES, _NOTE_BYTES, _ACTOR_BYTES = 5000, 16_000, 800, 320
-_PROSE = ("problem", "impact", "fix", "refusal")
-_STATUSES = ("worsened", "opened", "reminder", "fixed", "resolved")
 
 
 def compose(news: Mapping[Place, tuple[Record, Sequence[Json]]], mode: str, now: float, digest: bool = False) -> Json:
     """One alert for one place, or a digest of several in one region."""
     first = next(iter(news))
-    findings = [_placed(each, place, record) for place, (record, items) in news.items() for each in items]
-    findings.sort(key=lambda each: (_STATUSES.index(each["status"]) > 2, -Severity(each["severity"]).rank))
-    findings = [each for group in text.grouped(findings) for each in group]
-    live = [Severity(each["severity"]) for each in findings if each["status"] not in ("fixed", "resolved")]
+    placed = (_placed(each, place, record) for place, (record, items) in news.items() for each in items)
+    shown = [each for family in text.families_in(placed) for each in family]
+    findings = [dict(each.news) for each in shown]
+    live = [each.finding.severity for each in shown if not each.is_over]
     kept = _within_size(findings, MAX_FINDINGS_BYTES)
     if len(kept) < len(findings):
         kept = _within_size(_every_rule_first(findings), MAX_FINDINGS_BYTES)
@@ -65,7 +64,7 @@ def _worded(alert: Json) -> Json:
     return alert | {"subject": text.subject(alert), "text": text.body(alert)}
 
 
-def _cut(words: str, limit: int) -> str:
+def _cut(words: str | FindingPart, limit: int) -> str:
     return text.shorten(words, limit, text.published_size)
 
 
@@ -80,8 +79,9 @@ def _notes(notes: list[str]) -> list[str]:
 
 def _placed(finding: Json, place: Place, record: Record) -> Json:
     resources, changes = finding["resources"], finding.get("changes", [])
-    prose: Json = {key: _cut(finding[key], _PROSE_BYTES) for key in _PROSE if finding[key]}
-    if prose.get("fix") != finding["fix"]:
+    prose: Json = {key: _cut(finding[key], _PROSE_BYTES) for key in ("problem", "impact", "refusal") if finding[key]}
+    prose["fix"] = _cut(fix_of(Finding.from_json(finding), brief=True)._replace(label=""), _PROSE_BYTES)
+    if prose["fix"] != finding["fix"]:
         prose["command"] = None
     listed = _within_size(changes[:MAX_RESOURCES], _CHANGES_BYTES)
     return (

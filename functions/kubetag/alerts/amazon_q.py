@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from kubetag.alerts.links import Link
-from kubetag.alerts.notice import Notice, escape, fullest, link_line, paragraph
+from kubetag.alerts.notice import Lines, Notice, escape, fullest, link_line, paragraph
 from kubetag.state.record import Json
 
 MAX_DESCRIPTION = 8000
@@ -42,7 +42,7 @@ def render(notice: Notice) -> Json:
     }
 
 
-def _part(heading: str, lines: Sequence[str], limit: int, links: Sequence[Link] = ()) -> str:
+def _part(heading: str, lines: Lines, limit: int, links: Sequence[Link] = ()) -> str:
     bold = [f"*{heading}*"] if _INERT.fullmatch(heading) else []
     lines = [heading, *lines] if heading and not bold else lines
     code = [f"```\n{paragraph(lines, limit, _disarm)}\n```"] if any(lines) else []

@@ -9,18 +9,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from kubetag.alerts import text
 from kubetag.alerts.alert import ALERT_VERSION
+from kubetag.alerts.layout import Family, FindingPart
 from kubetag.alerts.links import Link, alarm_links, resource_links
 from kubetag.state.record import Json
-from kubetag.wording import count, visible
+from kubetag.wording import count
 
 MOST_LINKS = 4
 MOST_ITEMS = 15
 T = TypeVar("T")
+Lines = Sequence[str | FindingPart]
 
 
 class NoticeItem(NamedTuple):
     heading: str
-    lines: Sequence[str]
+    lines: Lines
     links: Sequence[Link] = ()
 
 
@@ -64,22 +66,22 @@ def link_line(links: Sequence[Link]) -> str:
     return "Console: " + ", ".join(f"<{link.url}|{link.label}>" for link in links)
 
 
-def paragraph(lines: Sequence[str], limit: int, disarm: Callable[[str], str] = escape) -> str:
+def paragraph(lines: Lines, limit: int, disarm: Callable[[str], str] = escape) -> str:
     """Lines as inert text of at most `limit` bytes. Long lines give way first, so that short ones stay whole."""
 
-    def size(words: str) -> int:
-        return len(disarm(words).encode())
+    def size(line: str | FindingPart) -> int:
+        return len(disarm(str(line)).encode())
 
-    shown = [visible(line) for line in lines]
-    if size("\n".join(shown)) <= limit:
-        return disarm("\n".join(shown))
+    shown = list(map(text.printable, lines))
+    if size(whole := "\n".join(map(str, shown))) <= limit:
+        return disarm(whole)
     if len(shown) > (most := max(1, limit // 60)):
         shown[most - 1 :] = [f"[{count(len(shown) - most + 1, 'more line')}]"]
     room = limit - len(shown) + 1
     for done, n in enumerate(sorted(range(len(shown)), key=lambda n: size(shown[n]))):
         shown[n] = text.shorten(shown[n], room // (len(shown) - done), size)
         room -= size(shown[n])
-    return disarm("\n".join(shown))
+    return disarm("\n".join(map(str, shown)))
 
 
 def fullest(notice: Notice, build: Callable[[int], T], fits: Callable[[T], bool]) -> T:
@@ -113,21 +115,19 @@ def _object(words: str) -> Json:
 
 
 def _alert(alert: Json) -> Notice:
-    def item(group: Sequence[Json]) -> NoticeItem:
-        finding = group[0]
-        vpc = [f"In: {label}"] if (label := text.place(alert, finding)) else []
-        links = [link for each in finding["resources"] for link in resource_links(each, alert["region"])]
-        lines = [f"{label}: {value}" for label, value in text.details(group)]
-        return NoticeItem(text.heading(finding), vpc + lines, links[:MOST_LINKS])
+    def item(family: Family) -> NoticeItem:
+        vpc = [f"In: {label}"] if (label := text.place(alert, family)) else []
+        links = [link for each in family[0].finding.resources for link in resource_links(each, alert["region"])]
+        return NoticeItem(text.heading(family[0]), [*vpc, *text.details(family)], links[:MOST_LINKS])
 
-    groups = text.grouped(alert["findings"])[:MOST_ITEMS]
+    families = text.families_in(alert["findings"])[:MOST_ITEMS]
     return Notice(
         str(alert["id"]),
         text.headline(alert),
         [f"In: {text.where(alert)}", *text.origin(alert)],
         resource_links(alert["vpc"] or "", alert["region"]),
-        list(map(item, groups)),
-        [text.footer(alert, shown) for shown in accumulate(map(len, groups), initial=0)],
+        list(map(item, families)),
+        [text.footer(alert, shown) for shown in accumulate(map(len, families), initial=0)],
     )
 
 

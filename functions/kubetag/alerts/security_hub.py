@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 
 from kubetag import clock
-from kubetag.alerts.text import shorten
+from kubetag.alerts.layout import FindingPart, fix_of, help_of
+from kubetag.alerts.text import printable, shorten
 from kubetag.estate.shapes import partition
-from kubetag.findings import Severity
+from kubetag.findings import Finding, Severity
 from kubetag.state.record import WHOLE, Json, Open, Place, Record
-from kubetag.wording import visible
 
 GENERATOR = "kubetag/"
 REFRESH_AFTER = 7 * 86400
@@ -69,13 +69,13 @@ def _is_current(held: Json | None, wanted: Json, now: float) -> bool:
 
 def _finding(place: Place, label: str, entry: Open) -> Json:
     """The numbers are the format's limits. Within them a finding is far below its 240 KB."""
-    found = entry.finding
+    found = Finding.from_json(entry.finding._asdict())
     where = place.region if place.vpc == WHOLE else label or place.vpc
-    extras = {"fix": found.fix, "cluster": found.cluster, "refusal": found.refusal, "cause": found.cause}
-    more = f" More: kubetag rules {found.rule}"
+    fix, more = fix_of(found, brief=True)._replace(label=""), f" {help_of(found)}"
+    extras = {"fix": fix, "cluster": found.cluster, "refusal": found.refusal, "cause": found.cause}
     finding: Json = {
         "SchemaVersion": "2018-10-08",
-        "Id": f"{GENERATOR}{'/'.join(place)}/{found.rule}/{_digest(found.id)}",
+        "Id": f"{GENERATOR}{'/'.join(place)}/{found.rule}/{_digest(found.key)}",
         "ProductArn": product_arn(place.account, place.region),
         "ProductName": "kubetag",
         "CompanyName": "kubetag",
@@ -85,7 +85,7 @@ def _finding(place: Place, label: str, entry: Open) -> Json:
         "RecordState": "ACTIVE",
         "Title": _text(f"{found.rule} in {where}", 256),
         "Description": _text(f"{found.problem} {found.impact}", 1024),
-        "Remediation": {"Recommendation": {"Text": _text(found.fix, 512 - len(more)) + more}},
+        "Remediation": {"Recommendation": {"Text": _text(fix, 512 - len(more)) + more}},
         "Resources": [_resource(place, each) for each in found.resources[:32]] or [_whole(place)],
         "FindingProviderFields": {
             "Severity": {"Label": _LABELS[found.severity], "Original": str(found.severity)},
@@ -114,8 +114,8 @@ def _whole(place: Place) -> Json:
     return _resource(place, f"AWS::::Account:{place.account}") | {"Type": "AwsAccount"}
 
 
-def _text(words: str, limit: int) -> str:
-    return shorten(visible(words), limit, lambda text: len(text.encode()))
+def _text(words: str | FindingPart, limit: int) -> str:
+    return shorten(printable(words), limit, lambda text: len(text.encode()))
 
 
 def _digest(value: object) -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from kubetag.alerts.links import Link
-from kubetag.alerts.notice import Notice, fullest, link_line, paragraph
+from kubetag.alerts.notice import Lines, Notice, fullest, link_line, paragraph
 from kubetag.state.record import Json
 
 MAX_BLOCKS = 50
@@ -50,14 +50,14 @@ def _size(value: object) -> int:
     return len(json.dumps(value, ensure_ascii=False).encode())
 
 
-def _plain(lines: Sequence[str], limit: int) -> Json:
+def _plain(lines: Lines, limit: int) -> Json:
     words = paragraph(lines, limit)
     if _size(words) > limit * 1.25:  # Quotes and backslashes count twice towards the total.
         words = paragraph(lines, limit * 5 // 8)
     return {"type": "plain_text", "text": words, "emoji": False}
 
 
-def _section(lines: Sequence[str], limit: int) -> list[Json]:
+def _section(lines: Lines, limit: int) -> list[Json]:
     """Slack refuses an empty one."""
     return [{"type": "section", "text": _plain(lines, limit)}] if any(lines) else []
 

@@ -11,11 +11,9 @@ from kubetag.cli import check_plan as p
 from kubetag.cli import options as o
 from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain, finish
-from kubetag.cli.terminal import note
+from kubetag.cli.report_view import finish
 from kubetag.kube.read.source import ObjectSource
 from kubetag.operate.run import policy_with_cap
-from kubetag.report.model import Report
 
 
 class CheckFormat(StrEnum):
@@ -53,20 +51,4 @@ def check(
     if any(proposed):
         # The change may open a tie that only the reads made on demand can settle.
         p.check_change(proposed, partial(survey, everything=True), output)
-    report = check_survey(survey())
-    if output in (CheckFormat.TEXT, CheckFormat.JSON):
-        finish(report, o.Format(output))
-    print(_document(report, output), end="")
-    note(report.all_remarks())
-    complain(report.problems())
-    raise typer.Exit(report.status)
-
-
-def _document(report: Report, output: CheckFormat) -> str:
-    if output is CheckFormat.HTML:
-        from kubetag.report.page import report_html
-
-        return report_html(report)
-    from kubetag.report.markdown import report_markdown
-
-    return report_markdown(report)
+    finish(check_survey(survey()), output)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
-from kubetag.cli.report_view import complain, show_finding
+from kubetag.cli.report_view import complain, show_family
 from kubetag.cli.terminal import note, print_json, say
 from kubetag.errors import BadInput
 from kubetag.survey.scope import Survey
@@ -108,10 +108,10 @@ def _pairs(words: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def _show(result: "Review") -> None:
-    for vpc, (finding, consequences), addresses in result.by_cause():
+    for vpc, family, addresses in result.by_cause():
         where = f"  in {vpc.label} {vpc.read.account} {vpc.read.region}"
         say((listing(map(str, addresses)), "bold"), (where, "dim"))
-        show_finding(finding, consequences)
+        show_family(family)
     for doubt in result.unjudged:
         say(("Not judged: ", "yellow"), (str(doubt.address), "bold"), f": {doubt.reason}.")
     if not_run := [rule for rules in result.report.not_run() for rule in rules]:

@@ -7,21 +7,31 @@ from typing import NoReturn
 
 import typer
 
-from kubetag.cli.options import Format
+from kubetag.alerts.layout import Family, families, parts
 from kubetag.cli.terminal import STYLES, Span, confirm, note, print_json, say, table
 from kubetag.controllers.folding import folded
 from kubetag.findings import Change, Finding
 from kubetag.hints import Hint
 from kubetag.reconcile import Outcome
-from kubetag.report.grouping import abridged, by_cause, controllers_of, labels_in
+from kubetag.report.grouping import abridged, by_reason, controllers_of, labels_in, tally
+from kubetag.report.markdown import report_markdown
 from kubetag.report.model import Report
+from kubetag.state.record import WHOLE, Place
 from kubetag.wording import count, listing, short_id
 
+_LABEL_STYLES = {"refusal": "magenta", "fix": "green"}
 
-def finish(report: Report, output: Format) -> NoReturn:
+
+def finish(report: Report, output: str) -> NoReturn:
     """Prints the report, and exits with its status."""
-    if output is Format.JSON:
+    if output == "json":
         print_json(report.to_json())
+    elif output == "markdown":
+        print(report_markdown(report), end="")
+    elif output == "html":
+        from kubetag.report.page import report_html
+
+        print(report_html(report), end="")
     else:
         show(report)
     note(report.all_remarks())
@@ -69,24 +79,30 @@ def show_heading(outcome: Outcome, stderr: bool = False) -> None:
 
 
 def show_findings(findings: Sequence[Finding]) -> None:
-    for cause, consequences in by_cause(findings):
-        show_finding(cause, consequences)
+    for family in families(findings):
+        show_family(family)
 
 
-def show_finding(finding: Finding, consequences: Sequence[Finding] = ()) -> None:
-    """The consequences go when their cause is fixed, so only its fix is shown."""
-    say((f"{finding.severity.upper():9}", STYLES[finding.severity]), (finding.rule, "bold"), indent=1)
-    say(finding.problem, indent=3)
-    say((finding.impact, "dim"), indent=3)
-    for each in consequences:
-        say("As a result: ", (f"{each.severity.upper()} ", STYLES[each.severity]), (each.rule, "bold"), indent=3)
-        say(each.problem, indent=5)
-    if finding.refusal:
-        say(("Not written: ", "magenta"), finding.refusal, indent=3)
-    say(("Fix: ", "green"), finding.fix.removesuffix(finding.command).rstrip(), indent=3)
-    if finding.command:
-        say(finding.command, indent=5, verbatim=True)
+def show_open(place: Place, label: str, findings: Sequence[Finding]) -> None:
+    """What a deployment has open in one VPC, region or account."""
+    where = place.account if place.region == WHOLE else f"{place.account} {place.region}"
+    say((label or "Account", "bold"), (f"  {where}", "dim"))
+    show_findings(findings)
+
+
+def show_family(family: Family) -> None:
+    say(*_heading(family[0].finding, 8), indent=1)
+    for part in parts(family):
+        label = f"{part.label}: ", _LABEL_STYLES.get(part.kind, "dim")
+        heading = (*_heading(part.consequence.finding), ". ") if part.consequence else ()
+        say(label, *heading, part.text or (part.command, "dim"), indent=3)
+        if part.text and part.command:
+            say(part.command, indent=5, verbatim=True)
     say()
+
+
+def _heading(finding: Finding, width: int = 1) -> tuple[Span, Span]:
+    return (f"{finding.severity.upper():{width}} ", STYLES[finding.severity]), (finding.rule, "bold")
 
 
 def show_changes(outcome: Outcome, asking: bool = False) -> None:
@@ -119,22 +135,17 @@ def _show_summary(report: Report) -> None:
     for names, controllers in controllers_of(c for outcome in report.outcomes for c in outcome.plan.vpc.clusters):
         say((f"Controllers of {listing(names, 4)}: {controllers}.", "dim"))
     for title, rules in zip(("Skipped", "Unknown"), report.not_run(), strict=True):
-        for reason in dict.fromkeys(rules.values()):
-            say(
-                (f"{title}: ", "yellow"), listing((rule for rule in rules if rules[rule] == reason), 30), f" ({reason})"
-            )
-    severities = Counter(str(finding.severity) for finding in report.all_findings())
+        for reason, names in by_reason(rules).items():
+            say((f"{title}: ", "yellow"), listing(names, 30), f" ({reason})")
     changes = Counter(status for _, _, status in report.changes())
-    found = ", ".join(f"{number} {severity}" for severity, number in severities.items())
+    found = tally(report.all_findings())
     all_clear = "that finding is fixed" if report.partial else "no findings"
     nothing = "no findings in what could be read" if report.problems() else all_clear
-    parts = [f"findings: {found}" if found else nothing]
+    totals = [f"findings: {found}" if found else nothing]
     if excepted := report.excepted():
-        parts.append(f"{len(excepted)} excepted")
-    parts += [f"{count(number, 'change')} {status}" for status, number in changes.items()]
-    say((f"{count(len(report.outcomes), 'VPC')}; {'; '.join(parts)}.", "bold"))
-    if severities:
-        say(("`kubetag rules NAME` explains a rule.", "dim"))
+        totals.append(f"{len(excepted)} excepted")
+    totals += [f"{count(number, 'change')} {status}" for status, number in changes.items()]
+    say((f"{count(len(report.outcomes), 'VPC')}; {'; '.join(totals)}.", "bold"))
     if report.paused:
         say("Writes are paused, so the planned changes were not made. `kubetag resume` ends that.")
     elif changes["planned"] and not (report.policy.enforcing or report.partial):

@@ -6,10 +6,9 @@ import typer
 
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
-from kubetag.cli.report_view import complain, show_findings
+from kubetag.cli.report_view import complain, show_open
 from kubetag.cli.terminal import Span, print_json, say, table
 from kubetag.operate.status import LastSweep, Status, SyncedCluster
-from kubetag.state.record import WHOLE
 from kubetag.wording import count, listing, span
 
 _MOST_SWEEPS = 20
@@ -30,8 +29,7 @@ def status(
 
 def _show(result: Status) -> None:
     for (place, label), group in groupby(result.findings, lambda each: (each.place, each.label)):
-        say((label or "Account", "bold"), (f"  {place.account} {place.region.strip(WHOLE)}", "dim"))
-        show_findings([each.finding for each in group])
+        show_open(place, label, [each.finding for each in group])
     if result.sweeps:
         _show_sweeps(result.sweeps)
     else:

@@ -6,12 +6,11 @@ from typing import Annotated
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli.report_view import complain, show_findings
+from kubetag.cli.report_view import complain, show_open
 from kubetag.cli.terminal import print_json, progress, say, table
 from kubetag.operate.sweep import Swept
 from kubetag.operate.sweep import sweep as start_sweep
 from kubetag.policy.load import load_policy
-from kubetag.state.record import WHOLE
 from kubetag.wording import count, short_id
 
 
@@ -40,9 +39,7 @@ def sweep(
 
 def _show(result: Swept) -> None:
     for place, found in groupby(result.findings, lambda pair: pair[0]):
-        where = place.account if place.region == WHOLE else f"{place.account} {place.region}"
-        say((result.labels[place] or "Account", "bold"), (f"  {where}", "dim"))
-        show_findings([finding for _, finding in found])
+        show_open(place, result.labels[place], [finding for _, finding in found])
     rows = [(short_id(c.resource), c.describe(), c.rule, entry.run) for entry in result.written for c in entry.changes]
     if rows:
         table(("Written to", "Tag", "Rule", "Run"), rows)

@@ -1,8 +1,7 @@
-"""How findings and clusters are grouped for a reader, in the terminal and on the page."""
+"""How resources, clusters and counts are listed for a reader, in the terminal and on the page."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
 
 from kubetag.controllers.assumptions import Provenance
 from kubetag.controllers.folding import folded
@@ -11,29 +10,6 @@ from kubetag.findings import Finding
 from kubetag.wording import short_id
 
 _MOST_LISTED = 8
-
-
-class Family(NamedTuple):
-    cause: Finding
-    consequences: list[Finding]
-
-
-def by_cause(findings: Sequence[Finding]) -> list[Family]:
-    """The most severe family first. A finding whose cause is not among these stands alone."""
-    by_key = {finding.key: finding for finding in findings}
-
-    def root(finding: Finding) -> Finding:
-        chain = [finding]
-        while (cause := by_key.get(chain[-1].cause or "")) and cause not in chain:
-            chain.append(cause)
-        return finding if cause else chain[-1]
-
-    ranked = sorted(findings, key=lambda finding: -finding.severity.rank)
-    return [
-        Family(cause, [each for each in group if each is not cause])
-        for group in folded(ranked, lambda finding: id(root(finding)))
-        for cause in [root(group[0])]
-    ]
 
 
 def labels_in(vpc: Vpc) -> dict[str, str]:
@@ -59,6 +35,10 @@ def abridged(names: Sequence[str]) -> list[str]:
         if names[_MOST_LISTED:]
         else [*names]
     )
+
+
+def by_reason(rules: Mapping[str, str]) -> dict[str, list[str]]:
+    return {rules[alike[0]]: alike for alike in folded(rules, rules.get)}
 
 
 def tally(findings: Iterable[Finding]) -> str:

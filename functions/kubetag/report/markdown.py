@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from kubetag.alerts.layout import Family, FindingPart, families, parts
 from kubetag.estate.model import Vpc
 from kubetag.findings import Finding
-from kubetag.report.grouping import Family, by_cause, tally
+from kubetag.report.grouping import tally
 from kubetag.report.model import Report
-from kubetag.wording import listing, short_id, visible
+from kubetag.wording import listing, sentences, short_id, visible
 
 MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
@@ -16,7 +17,7 @@ MAX_CHARACTERS = 60_000
 _PLAIN = re.compile(r"""[("]?(?!(?i:gh-))(?:[^\W_]+(?:[-'][^\W_]+)*)?[)"]?[.,;:]?""")
 _WORD = re.compile(
     r"`((?:kubetag|roles:|mode:|network:|cloud_routes:) [^`]*)`([.,;]?)(?!\S)|"
-    r"(aws (?:ec2|elbv2|elb) .*? --region [a-z0-9-]+|ignore_tags \{ keys = .*?\] \})([.,;]?)(?!\S)|\S+"
+    r"(ignore_tags \{ keys = .*?\] \})([.,;]?)(?!\S)|\S+"
 )
 
 
@@ -58,7 +59,7 @@ def report_markdown(report: Report) -> str:
         tally(finding for _, finding in report.findings()) or nothing,
         report,
         report.problems(),
-        finding_blocks((each.plan.vpc, family, ()) for each in worst_first for family in by_cause(each.findings)),
+        finding_blocks((each.plan.vpc, family, ()) for each in worst_first for family in families(each.findings)),
         section("Changes that kubetag would make", [*changes, *(f"- Note: {prose(n)}" for n in report.notes())]),
     )
 
@@ -67,18 +68,20 @@ def finding_blocks(found: Iterable[tuple[Vpc, Family, Sequence[object]]]) -> lis
     blocks = []
     for place, group in groupby(found, lambda each: (each[0].label, each[0].read.account, each[0].read.region)):
         blocks.append(f"\n#### {code(place[0])} in {prose(' '.join(place[1:]))}\n")
-        for _, (finding, consequences), addresses in group:
-            lines = [f"- {_headline(finding)}"]
-            lines += [f"  - In: {listing(code(str(each)) for each in addresses)}"] if addresses else []
-            lines += [f"  - Impact: {prose(finding.impact)}"]
-            lines += [f"  - As a result: {_headline(each)}" for each in consequences]
-            lines += [f"  - Not written: {prose(finding.refusal)}"] if finding.refusal else []
-            blocks.append("\n".join([*lines, f"  - Fix: {prose(finding.fix)}"]))
+        for _, family, addresses in group:
+            where = [f"In: {listing(code(str(each)) for each in addresses)}"] if addresses else []
+            lines = [*where, *map(_part, parts(family))]
+            blocks.append("\n  - ".join([f"- {_heading(family[0].finding)}", *lines]))
     return blocks
 
 
-def _headline(finding: Finding) -> str:
-    return f"**{finding.severity}** {code(finding.rule)}: {prose(finding.problem)}"
+def _heading(finding: Finding) -> str:
+    return f"**{finding.severity}** {code(finding.rule)}"
+
+
+def _part(part: FindingPart) -> str:
+    heading = f"{_heading(part.consequence.finding)}." if part.consequence else ""
+    return sentences(f"{part.label}:", heading, prose(part.text), part.command and code(part.command))
 
 
 def section(title: str, items: list[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.resources import files
@@ -11,12 +10,13 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from kubetag.alerts.layout import Family, families, parts
 from kubetag.controllers.folding import folded
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, Severity
 from kubetag.reconcile import Outcome
 from kubetag.report.diagram import Diagram, draw
-from kubetag.report.grouping import Family, abridged, by_cause, controllers_of, labels_in
+from kubetag.report.grouping import abridged, by_reason, controllers_of, labels_in
 from kubetag.report.model import Report
 from kubetag.wording import count, listing, visible
 
@@ -46,11 +46,11 @@ def report_html(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count=count, listing=listing)
+    environment.filters.update(count=count, listing=listing, parts=parts)
     style, script = (files("kubetag.report").joinpath("assets", name).read_text("ascii") for name in _INLINED)
     found = [finding for _, finding in report.findings()]
     rules = Counter((finding.severity, finding.rule) for finding in found)
-    skipped, unknown = report.not_run()
+    skipped, unknown = map(by_reason, report.not_run())
     page = environment.get_template("page.html").render(
         report=report,
         sections=sorted(map(_section, report.outcomes), key=_urgency),
@@ -58,8 +58,8 @@ def report_html(report: Report) -> str:
         rules=sorted(rules.items(), key=lambda pair: (-pair[0][0].rank, -pair[1], pair[0][1])),
         planned=sum(1 for _ in report.changes()),
         places=sorted({f"{read.account} {read.region}" for read in report.reads}),
-        skipped=_by_reason(skipped),
-        unknown=_by_reason(unknown),
+        skipped=skipped,
+        unknown=unknown,
         made=f"{datetime.fromtimestamp(report.time, UTC):%Y-%m-%d %H:%M} UTC",
         open_at_first=OPEN_AT_FIRST,
         style=Markup(style),
@@ -82,7 +82,7 @@ def _section(outcome: Outcome) -> VpcSection:
     counts = list(Counter(finding.severity for finding in findings).items())
     vpc = outcome.plan.vpc
     return VpcSection(
-        vpc, outcome, by_cause(findings), _changes(outcome), controllers_of(vpc.clusters), counts, draw(outcome)
+        vpc, outcome, families(findings), _changes(outcome), controllers_of(vpc.clusters), counts, draw(outcome)
     )
 
 
@@ -98,7 +98,3 @@ def _urgency(section: VpcSection) -> tuple[Any, ...]:
     counts, vpc = dict(section.counts), section.vpc
     severities = (-counts.get(severity, 0) for severity in reversed(Severity))
     return *severities, not vpc.clusters, vpc.read.account, vpc.read.region, vpc.id
-
-
-def _by_reason(rules: dict[str, str]) -> dict[str, Iterable[str]]:
-    return {reason: [rule for rule in rules if rules[rule] == reason] for reason in rules.values()}

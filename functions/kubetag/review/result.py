@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from kubetag.alerts.layout import Family, families
 from kubetag.controllers.folding import folded
 from kubetag.estate.model import Vpc
-from kubetag.report.grouping import Family, by_cause, tally
+from kubetag.report.grouping import tally
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE, Report
 from kubetag.review.judge import Judgement, Regression
 from kubetag.review.terms import Address, Doubt
@@ -29,8 +30,8 @@ class Review(NamedTuple):
         """Each cause with its consequences, and the addresses of them all."""
         for group in folded(self.regressions, lambda each: (each.vpc.id, each.vpc.read.account, each.vpc.read.region)):
             blamed = {id(each.finding): each.addresses for each in group}
-            for family in by_cause([each.finding for each in group]):
-                addresses = (address for each in (family.cause, *family.consequences) for address in blamed[id(each)])
+            for family in families([each.finding for each in group]):
+                addresses = (address for each in family for address in blamed[id(each.finding)])
                 yield group[0].vpc, family, list(dict.fromkeys(addresses))
 
     def problems(self) -> list[str]:
