@@ -17,6 +17,8 @@ class ShownFinding(NamedTuple):
     finding: Finding
     news: Mapping[str, Any] = {}
     """In an alert, its entry in `findings`, which adds its status, its VPC and what was written."""
+    has_help: bool = True
+    """`kubetag rules` explains it."""
 
     @property
     def status(self) -> str:
@@ -91,7 +93,7 @@ def parts(family: Family, brief: bool = False) -> list[FindingPart]:
         *consequences,
         FindingPart("refusal", "Not written", finding.refusal or ""),
         fix_of(finding, brief),
-        help_of(finding),
+        *([help_of(finding)] if first.has_help else []),
     ]
     return [part for part in found if part.text or part.command]
 

@@ -27,6 +27,12 @@ def test_a_review_names_the_address_and_keeps_its_exit_status(judge):
     assert 'ignore_tags { keys = ["kubernetes.io/role/internal-elb"] }' in code
 
 
+@pytest.mark.parametrize("output", ["text", "markdown"])
+def test_a_review_points_to_no_section_that_the_rules_lack(judge, output):
+    shown = judge(recorded("strip"), snapshot(tagged=True), output=output).out
+    assert "tag-stripped" in shown and "kubetag rules tag-stripped" not in shown
+
+
 def test_a_review_lists_what_it_could_not_judge(judge):
     result = judge(recorded("late"), output="markdown")
     assert result.status == 0
