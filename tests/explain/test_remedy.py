@@ -9,7 +9,20 @@ from kubetag.findings import applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.harm import harms_between
 from kubetag.tags import ELB, INTERNAL_ELB
-from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, Network, bare, ccm_tags, policy_of, tagged
+from tests.builders import (
+    BLUE,
+    GREEN,
+    ODD,
+    PRIVATE,
+    PUBLIC,
+    Network,
+    bare,
+    ccm_tags,
+    declare,
+    lbc_tags,
+    policy_of,
+    tagged,
+)
 
 
 def running(*controllers):
@@ -38,9 +51,9 @@ def test_a_working_ipv4_vpc_needs_no_fix():
     assert remedies(tagged().eks("blue")) == {}
 
 
-def test_one_more_role_is_enough_for_an_alb_and_the_exposure_is_named():
+def test_every_zone_gets_the_role_and_the_exposure_is_named():
     found = fix(bare().subnet("pub-c", "igw").tag("subnet-pub-a", {ELB: "1"}))
-    assert writes(found) == {("subnet-pub-b", ELB, "1")}
+    assert writes(found) == {("subnet-pub-b", ELB, "1"), ("subnet-pub-c", ELB, "1")}
     assert "pending in blue may then be created" in found.notes[0]
 
 
@@ -50,8 +63,10 @@ def test_an_internal_fix_prefers_private_subnets_and_exposes_nothing():
     assert found.notes == []
 
 
-def test_a_vpc_with_only_public_subnets_can_still_have_internal_load_balancers():
-    found = fix(Network().subnets({"pub-a": "igw", "pub-b": "igw"}), scheme=Scheme.INTERNAL)
+def test_public_subnets_get_the_internal_role_only_once_the_policy_says_so():
+    net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, ODD).eks("blue")
+    assert "roles: [internal-elb]" in obstacle(remedies(net)[Scheme.INTERNAL])
+    found = remedies(net, declare("internal-elb"))[Scheme.INTERNAL]
     assert writes(found) == {(subnet, INTERNAL_ELB, "1") for subnet in PUBLIC}
     assert "in the public subnet-pub-a and subnet-pub-b" in found.notes[0]
 
@@ -85,7 +100,7 @@ def test_mixed_locales_from_route_tables_are_fixed_by_roles_in_ordinary_zones():
     assert writes(fix(bare().subnet("edge-lz", "igw"))) == {(subnet, ELB, "1") for subnet in PUBLIC}
 
 
-def test_a_smaller_fix_that_would_move_a_live_load_balancer_is_passed_over():
+def test_a_fix_keeps_a_live_load_balancer_where_it_is():
     net = (
         bare()
         .tag("subnet-pub-a", {ELB: "1"})
@@ -109,7 +124,7 @@ def test_nothing_is_offered_when_the_gate_lacks_its_facts():
     ("second", "reason"),
     [
         ({"free": 7}, "with fewer than 8 free IPs"),
-        ({"NetworkFirewallConnectivityType": "outbound-only"}, "where inbound connections are dropped"),
+        ({"NetworkFirewallConnectivityType": "outbound-only"}, "which connections from the internet cannot reach"),
         ({"tags": {ELB: "0"}}, "opted out"),
         ({"tags": {"Name": "shop-db-b"}}, "named for another purpose"),
         ({"tags": {"kubernetes.io/cluster/unmanaged": "true"}}, "marked kubernetes.io/cluster/unmanaged"),
@@ -150,15 +165,44 @@ def three_zones():
     return bare().subnet("pub-c", "igw").subnet("priv-c", "nat").tag("subnet-pub-a", {ELB: "1"})
 
 
-@pytest.mark.parametrize(("nodes", "zones"), [("abc", "bc"), ("c", "c"), ("ab", "b")])
-def test_a_fix_covers_every_zone_with_nodes_and_no_more(nodes, zones):
-    net = three_zones().eks("blue", nodes=[f"priv-{zone}" for zone in nodes])
-    assert writes(remedies(net)[Scheme.INTERNET_FACING]) == {(f"subnet-pub-{zone}", ELB, "1") for zone in zones}
+@pytest.mark.parametrize(("nodes", "zones"), [("ab", "b"), ("abc", "bc")])
+def test_a_fix_enters_another_clusters_subnet_only_for_a_zone_with_nodes(nodes, zones):
+    net = three_zones().tag("subnet-pub-c", {GREEN: "shared"}).eks("blue", nodes=[f"priv-{zone}" for zone in nodes])
+    assert {change.resource[-1] for change in remedies(net)[Scheme.INTERNET_FACING].changes} == set(zones)
 
 
 def test_a_fix_covers_the_zones_of_a_group_that_is_scaled_to_zero():
-    net = three_zones().scaling_group(["priv-b", "priv-c"], {BLUE: "owned"})
-    assert writes(fix(net)) == {(f"subnet-pub-{zone}", ELB, "1") for zone in "bc"}
+    net = three_zones().tag("subnet-pub-c", {GREEN: "shared"}).scaling_group(["priv-b", "priv-c"], {BLUE: "owned"})
+    assert ("subnet-pub-c", BLUE, "shared") in writes(fix(net))
+
+
+def test_subnets_that_are_all_another_clusters_get_the_role_and_the_clusters_tag():
+    found = fix(bare().tag(PUBLIC, {GREEN: "shared"}), running("auto-mode"))
+    assert writes(found) == {(subnet, *tag) for subnet in PUBLIC for tag in [(ELB, "1"), (BLUE, "shared")]}
+
+
+def test_between_two_tiers_a_person_chooses_unless_a_live_load_balancer_has():
+    web, policy = ["subnet-web-a", "subnet-web-b"], running("lbc@2.8")
+    net = bare().subnets({"web-a": "igw", "web-b": "igw"}).eks("blue")
+    assert "any of subnet-pub-a and subnet-web-a" in obstacle(remedies(net, policy)[Scheme.INTERNET_FACING])
+    net.balancer("shop", lbc_tags(), web, "application")
+    assert writes(remedies(net, policy)[Scheme.INTERNET_FACING]) == {(subnet, ELB, "1") for subnet in web}
+
+
+def test_a_subnet_that_the_policy_excepts_gets_no_role():
+    found = fix(three_zones(), "exceptions: [{resource: '*-pub-c', rule: role-missing, reason: Reserved}]")
+    assert writes(found) == {("subnet-pub-b", ELB, "1")}
+
+
+def test_a_declared_role_that_the_gate_refuses_does_not_hold_up_the_others():
+    net = bare().tag("subnet-pub-a", {ELB: "1"}).subnet("edge-lz", "igw", ODD)
+    assert writes(fix(net, declare("elb"))) == {("subnet-pub-b", ELB, "1")}
+
+
+def test_neighbours_that_share_the_network_get_their_tag_in_the_same_call():
+    policy = "clusters: [{name: blue, controllers: [ccm@1.20]}, {name: green, network: shared}]"
+    (call,) = remedies(tagged().eks("blue").eks("green"), policy)[Scheme.INTERNET_FACING].calls
+    assert {(each.resource, each.key) for each in call} == {(s, key) for s in PUBLIC for key in (BLUE, GREEN)}
 
 
 def test_a_zone_with_nodes_that_no_fix_can_cover_is_named():
@@ -168,10 +212,11 @@ def test_a_zone_with_nodes_that_no_fix_can_cover_is_named():
     assert any("us-east-1c, so the nodes there would get no traffic" in note for note in found.notes)
 
 
-def test_a_public_subnet_serves_an_internal_fix_only_in_the_zone_that_has_no_other():
+def test_a_zone_without_a_private_subnet_is_left_out_of_an_internal_fix_and_named():
     net = bare().subnet("pub-c", "igw").eks("blue", nodes=["priv-a", "pub-c"])
     found = remedies(net, running("lbc@2.12"))[Scheme.INTERNAL]
-    assert {change.resource for change in found.changes} == {"subnet-priv-a", "subnet-pub-c"}
+    assert {change.resource for change in found.changes} == set(PRIVATE)
+    assert "us-east-1c" in found.notes[0]
 
 
 def test_a_fix_never_leads_to_a_subnet_that_elb_refuses():

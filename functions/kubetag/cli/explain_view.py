@@ -117,7 +117,7 @@ def _show_remedy(remedy: Remedy, region: str) -> None:
     if remedy.calls:
         size = count(len(remedy.changes), "tag") + (", in this order" if len(remedy.calls) > 1 else "")
         mends = f" for {kinds(remedy.mends)}" if remedy.obstacles else ""
-        say(("Smallest fix", "bold green"), f"{mends}: {size}. It passed the safety gate.", indent=3)
+        say(("Fix", "bold green"), f"{mends}: {size}. It passed the safety gate.", indent=3)
         # A later command may be safe only once an earlier one has succeeded.
         *earlier, last = remedy.commands(region)
         for command in (*(f"{each} &&" for each in earlier), last):

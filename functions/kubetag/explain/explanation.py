@@ -52,8 +52,7 @@ class Explanation:
     @cached_property
     def remedies(self) -> dict[Scheme, Remedy]:
         failing = {scheme: [each.question for each in shown if each.error] for scheme, shown in self.relevant.items()}
-        policy = self._gate.policy
-        return {scheme: remedy(self.vpc, policy, asked, self._gate) for scheme, asked in failing.items() if asked}
+        return {scheme: remedy(self._gate, asked) for scheme, asked in failing.items() if asked}
 
     @cached_property
     def troubled(self) -> bool:
@@ -66,7 +65,7 @@ class Explanation:
         shown = [each for several in self.relevant.values() for each in several]
         if any(self.blockers[each.question] for each in shown):
             return True
-        own = tuple(each for each in self.vpc.balancers if each.cluster == self.cluster.name)
+        own = tuple(each for each in self.vpc.balancers if each.cluster in self.cluster.names)
         alone = self.vpc._replace(clusters=(self.cluster,), balancers=own)
         context = Context(alone, self._gate.policy, clock.now(), NOTHING)
         return any(each.error for each in shown) and any(discovery_fails.check(context))

@@ -7,11 +7,11 @@ cluster, it finds hidden subnets that would fix a failing discovery, or serve a 
 from all others, so declare the neighbours too: they are then tagged in the same call.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import questions
-from kubetag.controllers.placement import SubnetVerdict
+from kubetag.controllers.placement import Placement, SubnetVerdict
 from kubetag.estate.model import Cluster, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change, Finding
@@ -52,17 +52,19 @@ def _needed_but_hidden(context: Context, cluster: Cluster) -> list[Subnet]:
         # A controller that looks for another name is not helped by this cluster's tag.
         if question.name_in_tags != cluster.name or not (placement.error or node_zones - served):
             continue
-        dropped = context.dropped(question)
         needed |= {
             subnet.id
-            for subnet in (
-                *dropped.get(SubnetVerdict.OTHER_CLUSTER, ()),
-                *dropped.get(SubnetVerdict.NO_CLUSTER_TAG, ()),
-            )
-            if t.has_role(subnet.tags, ROLE_OF[question.scheme]) and not subnet.unmanaged
-            if subnet.zone not in served and (placement.error or subnet.zone in node_zones)
+            for subnet in kept_out(placement, context.dropped(question))
+            if t.has_role(subnet.tags, ROLE_OF[question.scheme]) and (placement.error or subnet.zone in node_zones)
         }
     return [context.subnets[each] for each in sorted(needed)]
+
+
+def kept_out(placement: Placement, dropped: Mapping[SubnetVerdict, list[Subnet]]) -> list[Subnet]:
+    """The candidates that the cluster's tag would let in, in the zones that have no winner."""
+    served = {subnet.zone for subnet in placement.winners}
+    hidden = *dropped.get(SubnetVerdict.OTHER_CLUSTER, ()), *dropped.get(SubnetVerdict.NO_CLUSTER_TAG, ())
+    return [subnet for subnet in hidden if subnet.zone not in served and not subnet.unmanaged]
 
 
 def _finding(context: Context, cluster: Cluster, subnets: list[Subnet], undeclared: bool) -> Finding:

@@ -4,7 +4,7 @@ it also stops the sync of a live load balancer.
 
 **Breaks:** a new Service or Ingress stays pending, with the quoted error.
 
-**Fix:** `kubetag explain CLUSTER` shows the smallest change. If the cluster does not run that controller, list its
+**Fix:** `kubetag explain CLUSTER` shows what to change. If the cluster does not run that controller, list its
 `controllers`. If it needs no such load balancers, give the subnets `roles: []`.
 """
 
@@ -71,7 +71,7 @@ def _finding(
     impact = f'Its Service or Ingress stays pending, with "{first.message}".'
     if stuck:
         impact += f" Live load balancers get no more target updates unless their subnets are pinned: {listing(stuck)}."
-    fixes = [*(remedy for _, _, remedy in causes), f"{explain_command(cluster.name)} shows the smallest change."]
+    fixes = [*(remedy for _, _, remedy in causes), f"{explain_command(cluster.name)} shows what to change."]
     if all(cluster.sources.get(each.question.controller.name) is Evidence.DEFAULT for each in failed):
         title = model_of(first.question.controller).title
         fixes.append(

@@ -1,18 +1,18 @@
 """Which subnet should get a role in a zone that has none. The manual of `role-missing` has the steps."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.estate.evidence import CONTROLLER_OF
-from kubetag.estate.model import ORDINARY_ZONE, LoadBalancer, Scheme, Subnet
+from kubetag.estate.model import ORDINARY_ZONE, Exit, LoadBalancer, Scheme, Subnet
 from kubetag.estate.owners import balancer_owner
 from kubetag.estate.routing import ROLE_OF
 from kubetag.rules.base import Context
-from kubetag.rules.roles import is_declared, is_mistake, is_named_otherwise
+from kubetag.rules.roles import is_declared, is_named_otherwise, is_wrongly_inferred
 
 _POD_RANGE = IPv4Network("100.64.0.0/10")
 
@@ -42,17 +42,29 @@ class Gap(NamedTuple):
 
 
 def gaps(context: Context) -> list[Gap]:
-    return [gap for scheme in Scheme for gap in _gaps(context, scheme)]
+    """Among the subnets that some cluster can see."""
+
+    def is_visible(subnet: Subnet) -> bool:
+        return any(not t.hidden_from(subnet.tags, cluster.name) for cluster in context.clusters)
+
+    return [gap for scheme in Scheme for gap in _gaps(context, scheme, is_visible)]
 
 
-def _gaps(context: Context, scheme: Scheme) -> Iterator[Gap]:
+def hidden_gaps(context: Context) -> list[Gap]:
+    """The further zones, whose candidates are hidden from every cluster. A role alone is of no use there."""
+    visible = {(gap.scheme, gap.zone) for gap in gaps(context)}
+    every = (gap for scheme in Scheme for gap in _gaps(context, scheme, lambda _: True))
+    return [gap for gap in every if (gap.scheme, gap.zone) not in visible]
+
+
+def _gaps(context: Context, scheme: Scheme, counts: Callable[[Subnet], bool]) -> Iterator[Gap]:
     subnets = context.vpc.subnets
     with_role = [subnet for subnet in subnets if _has_or_gets(context, subnet, scheme)]
     closed = {each.zone for each in with_role} | {each.zone for each in subnets if each.id in context.memory.unsettled}
     routed = [subnet for subnet in subnets if context.plain.get(subnet.id) is scheme]
     candidates = defaultdict(list)
     for subnet in routed:
-        if subnet.zone not in closed and _is_candidate(subnet, context):
+        if subnet.zone not in closed and counts(subnet) and not ruled_out(context, subnet, scheme):
             candidates[subnet.zone].append(subnet)
     if not candidates:
         return
@@ -80,7 +92,7 @@ def _gaps(context: Context, scheme: Scheme) -> Iterator[Gap]:
 def _has_or_gets(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
     key = ROLE_OF[scheme]
     if key in subnet.tags:
-        return not is_mistake(context, subnet, scheme)
+        return not is_wrongly_inferred(context, subnet, scheme)
     return is_declared(context, subnet, key)
 
 
@@ -92,7 +104,9 @@ def _under_balancers(context: Context, scheme: Scheme) -> list[Subnet]:
     return [
         subnet
         for subnet in context.vpc.subnets
-        if subnet.id in ids and context.declared_roles(subnet) is None and not is_mistake(context, subnet, scheme)
+        if subnet.id in ids
+        and context.declared_roles(subnet) is None
+        and not is_wrongly_inferred(context, subnet, scheme)
     ]
 
 
@@ -106,16 +120,22 @@ def _has_lost_its_cluster(context: Context, balancer: LoadBalancer) -> bool:
     return owner in CONTROLLER_OF and (name is None or name.lower() in map(str.lower, context.names))
 
 
-def _is_candidate(subnet: Subnet, context: Context) -> bool:
-    return (
-        subnet.cidr is not None
-        and subnet.locale == ORDINARY_ZONE
-        and not subnet.unmanaged
-        and context.declared_roles(subnet) is None
-        and not any(_has_or_gets(context, subnet, scheme) for scheme in Scheme)
-        and any(not t.hidden_from(subnet.tags, cluster.name) for cluster in context.clusters)
-        and not is_named_otherwise(subnet)
-    )
+def ruled_out(context: Context, subnet: Subnet, scheme: Scheme) -> str | None:
+    """Why the role is not inferred for a subnet that lacks it, in words that follow its id. None for a candidate."""
+    key, declared = ROLE_OF[scheme], context.declared_roles(subnet)
+    reasons = {
+        "without an IPv4 block": subnet.cidr is None,
+        "outside the ordinary zones": subnet.locale != ORDINARY_ZONE,
+        f"marked {t.UNMANAGED}": subnet.unmanaged,
+        "denied the role by the policy or its owner": declared is not None or context.ban(subnet.id, key),
+        "opted out by the role tag's value": key in subnet.tags and _has_or_gets(context, subnet, scheme),
+        "with another role": any(_has_or_gets(context, subnet, each) for each in Scheme),
+        "named for another purpose": is_named_otherwise(subnet),
+        "with no visible route table": subnet.table is None,
+        "routed through a firewall": subnet.table and subnet.table.exit is Exit.FIREWALL,
+        f"not plainly routed for {scheme} load balancers": context.plain.get(subnet.id) is not scheme,
+    }
+    return next((reason for reason, applies in reasons.items() if applies), None)
 
 
 def is_for_pods(subnet: Subnet) -> bool:

@@ -30,7 +30,7 @@ from kubetag.findings import Change, Finding, Severity
 from kubetag.rules import key_typo
 from kubetag.rules.base import Context, Rule, Stage
 from kubetag.rules.inference import Gap, gaps
-from kubetag.rules.roles import ONLY_SUGGESTED, giving, matters, role_grants, writable
+from kubetag.rules.roles import ONLY_SUGGESTED, changes_discovery, role_change, role_grants, writable
 from kubetag.wording import listing, sentences
 
 NAME = "role-missing"
@@ -53,7 +53,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
     key = ROLE_OF[scheme]
     chosen = [gap.options[0] for gap in found if gap.decided]
     undecided = [gap for gap in found if not gap.decided]
-    changes = [giving(context, subnet, key, NAME) for subnet in [*declared, *chosen]]
+    changes = [role_change(context, subnet, key, NAME) for subnet in [*declared, *chosen]]
     asked_for = [change for change in changes if not change.inferred]
     is_first = not any(t.has_role(subnet.tags, key) for subnet in context.vpc.subnets)
     # The first role ends the fallback on routes, so a declared one cannot do without the other zones.
@@ -72,7 +72,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
         NAME,
         f"{context.vpc.id} {scheme}",
         ids,
-        sentences(*_problems(context, key, declared, found), *(_question(context, gap) for gap in undecided)),
+        sentences(*_problems(context, key, declared, found), *(question(context, gap) for gap in undecided)),
         impact,
         _fix(key, changes, undecided, suggested=needed and len(written) < len(changes)),
         Severity.WARNING if needed or asked_for else Severity.INFO,
@@ -89,7 +89,8 @@ def _matters(context: Context, scheme: Scheme, changes: list[Change], undecided:
     """An open choice is tried with the subnet that wins today, if one does."""
     winners = {each.id for question in context.questions(scheme) for each in context.placement(question).winners}
     likely = (min(gap.options, key=lambda subnet: subnet.id not in winners) for gap in undecided)
-    return matters(context, scheme, [*changes, *(giving(context, each, ROLE_OF[scheme], NAME) for each in likely)])
+    tried = [*changes, *(role_change(context, each, ROLE_OF[scheme], NAME) for each in likely)]
+    return changes_discovery(context, scheme, tried)
 
 
 def _problems(context: Context, key: str, declared: list[Subnet], found: list[Gap]) -> Iterator[str]:
@@ -104,19 +105,23 @@ def _problems(context: Context, key: str, declared: list[Subnet], found: list[Ga
         yield f"Going by {basis}, it belongs on {context.named(g.options[0].id for g in decided if g.basis is basis)}."
 
 
-def _question(context: Context, gap: Gap) -> str:
+def question(context: Context, gap: Gap) -> str:
     names = context.named(subnet.id for subnet in gap.options)
     if gap.conflict:
         return f"In {gap.zone}, the load balancers, roles, routes and nodes here give conflicting evidence on {names}."
     return f"No subnet in {gap.zone} has {ROLE_OF[gap.scheme]}, and it could be any of {names}."
 
 
-def _fix(key: str, changes: list[Change], undecided: list[Gap], suggested: bool) -> str:
+def how_to_declare(key: str) -> str:
     entry = f"{{match: {{ids: [SUBNET]}}, roles: [{key.removeprefix(t.ROLE_PREFIX)}]}}"
+    return f"declare it in the policy under subnets: {entry}"
+
+
+def _fix(key: str, changes: list[Change], undecided: list[Gap], suggested: bool) -> str:
     zones = listing(gap.zone for gap in undecided)
     together = f" to all {'other ' if undecided else ''}zones in one step"
     return sentences(
-        f"Choose the subnet for {zones}, and declare it in the policy under subnets: {entry}." if undecided else "",
+        f"Choose the subnet for {zones}, and {how_to_declare(key)}." if undecided else "",
         f"Add {key}=1{together if len(changes) > 1 else ''}." if changes else "",
         ONLY_SUGGESTED if suggested else "",
     )

@@ -18,7 +18,7 @@ from kubetag.findings import Finding, Severity, edits
 from kubetag.policy.model import Policy
 from kubetag.rules import role_missing
 from kubetag.rules.base import SUBNET, Context, Grant, Rule, Stage
-from kubetag.rules.roles import is_mistake, writable
+from kubetag.rules.roles import is_wrongly_inferred, writable
 from kubetag.tags import ELB, ROLE_KEYS, UNMANAGED, has_role
 from kubetag.wording import listing
 
@@ -28,10 +28,11 @@ NAME = "role-route-mismatch"
 def check(context: Context) -> Iterator[Finding]:
     settled = [subnet for subnet in context.vpc.subnets if subnet.id not in context.memory.unsettled]
     for scheme in Scheme:
-        for ours in context.apart(NAME, (subnet for subnet in settled if is_mistake(context, subnet, scheme))):
+        for ours in context.apart(NAME, (subnet for subnet in settled if is_wrongly_inferred(context, subnet, scheme))):
             yield _our_mistake(context, scheme, ours)
     wrong = (subnet for subnet in settled if has_role(subnet.tags, ELB) and is_unreachable(subnet))
-    for theirs in context.apart(NAME, (s for s in wrong if not is_mistake(context, s, Scheme.INTERNET_FACING))):
+    not_ours = (subnet for subnet in wrong if not is_wrongly_inferred(context, subnet, Scheme.INTERNET_FACING))
+    for theirs in context.apart(NAME, not_ours):
         yield _unreachable(context, theirs)
     blackholed = (subnet for subnet in settled if subnet.reach is Reach.BLACKHOLE)
     for dead in context.apart(NAME, (subnet for subnet in blackholed if _serves_the_public(context, subnet))):

@@ -12,7 +12,7 @@ from kubetag.estate.model import Exit, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity, edits
 from kubetag.rules.base import Context, Rule, Stage
-from kubetag.rules.roles import ONLY_SUGGESTED, giving, matters, role_grants, writable
+from kubetag.rules.roles import ONLY_SUGGESTED, changes_discovery, role_change, role_grants, writable
 from kubetag.tags import ROLE_VALUES
 from kubetag.wording import listing, sentences
 
@@ -33,15 +33,16 @@ def check(context: Context) -> Iterator[Finding]:
 
 def _finding(context: Context, scheme: Scheme, subnets: list[Subnet], means_one: bool) -> Finding:
     key, ids = ROLE_OF[scheme], tuple(subnet.id for subnet in subnets)
-    repairs, removals = tuple(giving(context, each, key, NAME) for each in subnets), edits(subnets, {key: None}, NAME)
+    repairs = tuple(role_change(context, each, key, NAME) for each in subnets)
+    removals = edits(subnets, {key: None}, NAME)
     # A value that the cluster's own tool wrote is meant as a role, and its controller takes it for one.
     stock = all(is_tools_own_role(each.tags, key) for each in subnets)
     meant = means_one or stock
     needed = (
         not (context.vpc.clusters or stock)
         or not all(change.inferred for change in repairs)
-        or matters(context, scheme, repairs)
-        or (not meant and matters(context, scheme, removals))
+        or changes_discovery(context, scheme, repairs)
+        or (not meant and changes_discovery(context, scheme, removals))
     )
     written = writable(context, repairs) if means_one and needed else ()
     if meant:

@@ -22,7 +22,7 @@ def role_grants(policy: Policy) -> list[Grant]:
     return [Grant((SUBNET,), key, "1", unless=t.UNMANAGED) for key in keys]
 
 
-def giving(context: Context, subnet: Subnet, key: str, rule: str) -> Change:
+def role_change(context: Context, subnet: Subnet, key: str, rule: str) -> Change:
     intent = context.policy.intent(subnet.id, context.vpc.id, subnet.tags)
     return Change(subnet.id, key, subnet.tags.get(key), "1", rule, inferred=not (intent and key in intent.roles))
 
@@ -31,7 +31,7 @@ def writable(context: Context, changes: Iterable[Change]) -> tuple[Change, ...]:
     return tuple(change for change in changes if context.policy.infer_roles or not change.inferred)
 
 
-def matters(context: Context, scheme: Scheme, changes: Sequence[Change]) -> bool:
+def changes_discovery(context: Context, scheme: Scheme, changes: Sequence[Change]) -> bool:
     """Whether a controller that some cluster is known or very likely to run would then answer differently."""
     after = Discovery(applied(context.vpc, changes).subnets)
     for question in context.questions(scheme):
@@ -42,7 +42,7 @@ def matters(context: Context, scheme: Scheme, changes: Sequence[Change]) -> bool
     return False
 
 
-def is_mistake(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
+def is_wrongly_inferred(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
     """Whether kubetag inferred and wrote this role, and the routes now speak against it."""
     key = ROLE_OF[scheme]
     if not context.memory.guessed(subnet.id, key, subnet.tags.get(key)):

@@ -24,9 +24,9 @@ class TagFixes:
         return Gate(self._view.vpc, self._view.policy)
 
     def for_discovery(self, question: Question) -> Fix:
-        """The smallest change that makes the question work; or, as advice, why there is none."""
+        """The change that makes the question work; or, as advice, why there is none."""
         if question not in self._remedies:
-            found = remedy(self._view.vpc, self._view.policy, [question], self._gate)
+            found = remedy(self._gate, [question])
             fix = self._fix(" ".join(["Change these tags.", *found.notes]), found)
             if fix and question.scheme is Scheme.INTERNAL:  # The notes say so.
                 fix = fix._replace(exposes=self._mends_public_ones(found.changes))
