@@ -2,6 +2,7 @@
 
 import pytest
 
+from kubetag.rules.karpenter_discovery import half_tagged
 from kubetag.tags import INTERNAL_ELB
 from kubetag.tags import KARPENTER_DISCOVERY as KEY
 from tests.builders import BLUE, GREEN, PRIVATE, tag_list, tagged
@@ -115,3 +116,10 @@ def test_subnets_are_judged_in_a_snapshot_without_security_groups():
     del net.snapshot["SecurityGroups"]
     assert found(net) == {}
     assert found(net.tag("subnet-pub-a", {KEY: "blue"})) == {"blue public": "warning"}
+
+
+@pytest.mark.parametrize("untagged", [PRIVATE, ["sg-nodes"], []], ids=str)
+def test_half_tagged_gives_the_keys_of_the_findings_about_one_side(untagged):
+    net = healthy().tag(untagged, {KEY: None})
+    keys = {each.key for each in net.findings()}
+    assert half_tagged(net.vpc()) == keys and len(keys) == bool(untagged)

@@ -22,10 +22,13 @@ def covered(net):
     return coverage(net.vpc().read, policy_of(""))
 
 
-def test_the_policy_schema_knows_every_rule():
+def test_the_policy_schema_knows_every_rule_and_its_actions():
     properties = json.loads(schema_text())["properties"]
     assert list(properties["rules"]["properties"]) == [*NAMES, CALL_FAILED]
     assert properties["exceptions"]["items"]["properties"]["rule"]["enum"] == [*NAMES, CALL_FAILED]
+    offered = {name: (tuple(each["enum"]), each["default"]) for name, each in properties["rules"]["properties"].items()}
+    declared = {rule.name: (rule.actions, rule.default) for rule in RULES}
+    assert offered == declared | {CALL_FAILED: (("ignore", "alert"), "alert")}
 
 
 def test_alert_reports_without_writing_and_ignore_does_neither():
@@ -36,7 +39,7 @@ def test_alert_reports_without_writing_and_ignore_does_neither():
 
 def test_without_route_tables_every_rule_is_unknown():
     net = bare().eks().unreadable("RouteTables")
-    assert list(covered(net).unknown) == NAMES
+    assert list(covered(net).unknown) == [name for name in NAMES if name != "node-class-selects-nothing"]
     assert (net.findings(), net.writes()) == ([], {})
 
 

@@ -94,6 +94,29 @@ class Selector(NamedTuple):
         return any(term.matches(resource, tags) for term in self.terms)
 
 
+class EmptySelector(NamedTuple):
+    """A field of a node class that selects nothing in the region."""
+
+    cluster: str
+    node_class: str
+    """Such as `EC2NodeClass/default`."""
+    field: str
+    of_subnets: bool
+    """Or else of security groups."""
+    terms: tuple[Term, ...]
+    wanted: str
+    """The terms in words."""
+
+    @property
+    def resource(self) -> str:
+        """The node class among a finding's resources. Most clusters have one named `default`."""
+        return f"{self.cluster}/{self.node_class}"
+
+    @property
+    def noun(self) -> str:
+        return "subnet" if self.of_subnets else "security group"
+
+
 class FixedAddresses(NamedTuple):
     """A Service whose subnets are discovered, and that names one address for each of them."""
 

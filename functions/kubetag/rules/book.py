@@ -9,6 +9,7 @@ from kubetag import rules as package
 from kubetag.estate.model import RegionRead, Source, Vpc
 from kubetag.findings import Finding
 from kubetag.policy.model import Action, Policy
+from kubetag.rules import node_class_selects_nothing
 from kubetag.rules.base import Context, Grant, Rule
 from kubetag.rules.exceptions import Excepted
 from kubetag.rules.memory import NOTHING
@@ -54,8 +55,9 @@ class Coverage(NamedTuple):
 
 def coverage(read: RegionRead, policy: Policy) -> Coverage:
     result = Coverage([], {}, {})
+    with_objects = any(e.empty_selectors is not None and e.covers(read.account, read.region) for e in policy.observed)
     for rule in RULES:
-        if rule.action(policy) == "ignore":
+        if rule.action(policy) == "ignore" or (rule is node_class_selects_nothing.RULE and not with_objects):
             continue
         if failed := sorted((rule.needs | rule.uses) & read.failed.keys()):
             result.unknown[rule.name] = f"{listing(failed)} could not be read"

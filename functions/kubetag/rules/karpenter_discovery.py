@@ -5,19 +5,21 @@ intended.
 **Breaks:** Karpenter launches misplaced nodes, or none.
 
 **Fix:** tag the nodes' private subnets and security group. Karpenter replaces nodes when these change. The key is a
-convention: `--context` shows whether a node class reads it.
+convention: `--context` shows whether a node class reads it, and the finding then names each that selects nothing.
 """
 
 from collections.abc import Iterable, Iterator
 
 from kubetag import tags as t
-from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, Part, Scheme, Source, Subnet
+from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, Part, Scheme, Source, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Finding, Severity, edits
+from kubetag.policy.in_cluster import EmptySelector, filter_matches
 from kubetag.rules import key_typo
 from kubetag.rules.base import Context, Rule
 from kubetag.rules.inference import is_for_pods
+from kubetag.rules.node_class_selects_nothing import empty_selectors
 from kubetag.rules.roles import is_named_otherwise
 from kubetag.tags import KARPENTER_DISCOVERY as KEY
 from kubetag.wording import listing
@@ -26,6 +28,49 @@ NAME = "karpenter-discovery"
 
 
 def check(context: Context) -> Iterator[Finding]:
+    """A finding that explains why a node class selects nothing is a warning, and names the class."""
+    untold = [(each, _possible_causes(context.vpc, each)) for each in empty_selectors(context)]
+    for finding in _faults(context):
+        if stuck := [each for each, causes in untold if finding.subject in causes]:
+            untold = [pair for pair in untold if pair[0] not in stuck]
+            classes = tuple(each.resource for each in stuck)
+            fields = listing(f"{each.field} of {each.node_class}" for each in stuck)
+            finding = finding._replace(
+                resources=(*finding.resources, *classes),
+                related=classes,
+                problem=f"{finding.problem} Nothing matches the {fields}.",
+                severity=Severity.WARNING,
+            )
+        yield finding
+
+
+def _possible_causes(vpc: Vpc, empty: EmptySelector) -> set[str]:
+    """As subjects: the value that it wants is on the other kind alone, or only the owner's; or its kind has another."""
+    patterns = [pattern for term in empty.terms for pattern in term.tags.get(KEY, ())]
+    on_subnets, on_groups = _values(vpc.subnets), _values(vpc.security_groups)
+    own, other = (on_subnets, on_groups) if empty.of_subnets else (on_groups, on_subnets)
+    owners = {each.owner_tags[KEY] for each in vpc.subnets if empty.of_subnets and KEY in each.owner_tags}
+    wanted = {value for value in own | other | owners if any(filter_matches(each, value) for each in patterns)}
+    return {
+        *(f"{value} {empty.noun}" for value in wanted & other),
+        *(f"{value} owner" for value in wanted & owners),
+        *(f"{value} name" for value in own if patterns and wanted.isdisjoint(own)),
+    }
+
+
+def half_tagged(vpc: Vpc) -> set[str]:
+    """The keys of the findings that say a value is on subnets alone, or on security groups alone."""
+    on_subnets, on_groups = _values(vpc.subnets), _values(vpc.security_groups)
+    return {
+        f"{NAME} {value} {'subnet' if value in on_groups else 'security group'}" for value in on_subnets ^ on_groups
+    }
+
+
+def _values(resources: Iterable[Subnet | Part]) -> set[str]:
+    return {each.tags[KEY] for each in resources if KEY in each.tags}
+
+
+def _faults(context: Context) -> Iterator[Finding]:
     vpc = context.vpc
     if context.clusters and not any(map(_may_read_key, context.clusters)):
         return

@@ -12,6 +12,7 @@ from kubetag.estate.parse import parse_region
 from kubetag.kube.model import facts
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.cluster import ClusterView, remarks
+from kubetag.kube.model.node_classes import empty_selectors_in
 from kubetag.kube.model.objects import Object, Objects
 from kubetag.kube.read.files import read_objects
 from kubetag.kube.read.identify import KubeContext, identify_cluster
@@ -56,7 +57,9 @@ def join(survey: Survey, gathered: Gathered, source: ObjectSource) -> Survey:
         for stored in several:
             present, coming = stored.views(reading.region, policy, _auto_mode(reading, stored.cluster))
             found = facts.facts(present, coming, stored.listed)
-            entry = joined(policy, found)._replace(objects_denied=found.denied)
+            entry = joined(policy, found)._replace(
+                objects_denied=found.denied, empty_selectors=tuple(empty_selectors_in(coming))
+            )
             entries.append(entry._replace(while_live=present.assumed and present.cluster.kind != "declared"))
             if stored.objects is not None:
                 problems += stored.problems()

@@ -1,13 +1,13 @@
 """The subnets and security groups that Karpenter's and Auto Mode's node classes select."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, Blocker
 from kubetag.controllers.placement import Failure
 from kubetag.estate.evidence import AUTO_MODE
-from kubetag.estate.model import Part, Source, Subnet
+from kubetag.estate.model import Subnet
 from kubetag.findings import Change
 from kubetag.gate.readers import is_read
 from kubetag.kube.model import kinds as k
@@ -15,7 +15,7 @@ from kubetag.kube.model.assignment import Error, Failed
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Fix, advice, field, setting
 from kubetag.kube.model.install import KARPENTER
-from kubetag.kube.model.node_classes import GROUP_FIELDS, SUBNET_FIELDS, terms_of
+from kubetag.kube.model.node_classes import SUBNET_FIELDS, Selection, selections, terms_of
 from kubetag.kube.model.objects import Object
 from kubetag.kube.why.answer import Answer
 from kubetag.kube.why.tag_fixes import TagFixes
@@ -27,25 +27,24 @@ from kubetag.wording import listing
 def node_class_answer(view: ClusterView, tag_fixes: TagFixes, node_class: Object) -> Answer:
     controller = KARPENTER if node_class.kind is k.EC2_NODE_CLASS else AUTO_MODE
     answer = Answer(node_class, controller, subnets_from=SUBNET_FIELDS[0])
-    # Karpenter has no filter by VPC.
     everywhere = sorted(view.resolver.by_id.values(), key=lambda subnet: subnet.id)
+    by_field = {each.field: each for each in selections(view, node_class)}
     notes: list[str] = []
     selected = []
     for name in SUBNET_FIELDS:
-        terms = terms_of(node_class, name)
-        found = [subnet for subnet in everywhere if any(term.matches(subnet.id, subnet.tags) for term in terms)]
-        notes += idle_terms(name, terms, everywhere)
-        if not found and (terms or name == SUBNET_FIELDS[0]):
+        notes += idle_terms(name, terms_of(node_class, name), everywhere)
+        selection = by_field.pop(name, None)
+        if selection and selection.empty:
             failure = Failed(Failure.NO_SUBNET, "SubnetSelector did not match any Subnets")
             return answer._replace(failure=failure, notes=notes, fixes=_fixes(view, tag_fixes, node_class, name))
-        selected.append(found)
+        selected.append([each for each in everywhere if selection and each.id in (selection.ids or ())])
     strays = view.strays([*selected[0], *selected[1]], "Narrow the terms, or remove the tag from those subnets.")
     blockers = [*strays, *_exhausted(selected[0])]
     answer = answer._replace(subnets=selected[0], blockers=blockers, fixes=[advice(each.fix) for each in blockers])
     stored = {each.get("id") for each in node_class.get("status", "subnets") or ()}
     if stored and stored != {subnet.id for subnet in selected[0]}:
         notes.append(f"Its status lists other subnets, {listing(sorted(map(str, stored)))}; it may not have caught up.")
-    return _with_groups(view, answer._replace(notes=notes))
+    return _with_groups(view, answer._replace(notes=notes), by_field.values())
 
 
 def _exhausted(subnets: Sequence[Subnet]) -> Iterator[Blocker]:
@@ -55,33 +54,20 @@ def _exhausted(subnets: Sequence[Subnet]) -> Iterator[Blocker]:
         yield Blocker(Block.FULL_SUBNET, message, ids, "Free some addresses, or select further subnets.")
 
 
-def _with_groups(view: ClusterView, answer: Answer) -> Answer:
-    node_class, read = answer.subject, view.vpc.read
-    groups = [group for vpc in view.region.vpcs for group in vpc.security_groups]
-    for name in GROUP_FIELDS:
-        entries = node_class.get("spec", name) or ()
-        if not entries:
-            continue
-        if Source.SECURITY_GROUPS in read.unread:
+def _with_groups(view: ClusterView, answer: Answer, of_groups: Iterable[Selection]) -> Answer:
+    for selection in of_groups:
+        name = selection.field
+        if selection.ids is None:
             return answer._replace(unknown="security groups were not read")
-        idle = [
-            f"No security group matches {entry.get('name') or term}, of {name}."
-            for entry, term in zip(entries, terms_of(node_class, name), strict=True)
-            if not any(_group_matches(entry.get("name"), term, group) for group in groups)
-        ]
-        answer = answer.noting(*idle)
-        if len(idle) == len(entries):
+        answer = answer.noting(*(f"No security group matches {term}, of {name}." for term in selection.idle))
+        if selection.empty:
             failure = Failed(Error.NO_SECURITY_GROUP, "SecurityGroupSelector did not match any SecurityGroups")
             own = [group.id for group in view.vpc.security_groups if view.cluster.key in group.tags]
             fix = advice(f"Select the nodes' security group in {name}.")
             if len(own) == 1:
-                fix = setting("Select the cluster's security group.", [field(node_class, name)], [{"id": own[0]}])
+                fix = setting("Select the cluster's security group.", [field(answer.subject, name)], [{"id": own[0]}])
             return answer._replace(failure=failure, subnets=(), fixes=[fix])
     return answer
-
-
-def _group_matches(name: str | None, term: Term, group: Part) -> bool:
-    return filter_matches(name, group.name) if name and not term.ids else term.matches(group.id, group.tags)
 
 
 def idle_terms(name: str, terms: Sequence[Term], subnets: Sequence[Subnet]) -> Iterator[str]:
