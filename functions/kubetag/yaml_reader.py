@@ -93,7 +93,8 @@ def _screen(text: str, source: str, may_repeat: str | None) -> int:
 
 
 def _advice(text: str, mark: Any) -> str:
-    line = "".join(text.splitlines()[mark.line : mark.line + 1]) if mark else ""
-    if "\t" in line or "\u00a0" in line:
+    lines = dict(enumerate(text.splitlines()))
+    before, line = (lines.get(mark.line - 1, ""), lines.get(mark.line, "")) if mark else ("", "")
+    if "\t" in line or "\u00a0" in line or ":\u00a0" in before:
         return "; use spaces, not tabs or no-break spaces"
     return '; a value that starts with * needs quotes, as in "*-db-*"' if "*" in line else ""

@@ -66,6 +66,8 @@ def test_a_folder_is_read_whole_apart_from_hidden_and_other_files(tmp_path):
         ),
         ("metadata:\n  name: {{ .Release.Name }}\n", "`helm template`"),
         (yaml.safe_dump(LIST | {"items": []}) * 2, "put a line of --- between"),
+        ("apiVersion:\u00a0v1\nkind: Service\n", "not tabs or no-break spaces"),
+        ('{\n\t"kind": "Service"', "nor is it JSON"),
         ("replicaCount: 2", "no apiVersion and kind"),
         ("{apiVersion: v1, kind: Service, metadata: {}}", "a Service has no metadata.name"),
         (DOCUMENTS.replace(FACING, "true"), f"Service front: metadata.annotations[{S}scheme] must be text"),

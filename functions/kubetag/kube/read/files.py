@@ -60,5 +60,6 @@ def _documents(text: str, source: str) -> list[Any]:
     try:
         return strict_json_values(text, source)
     except NotJson:
-        hint = "; if it is a Helm template, pass the output of `helm template`" if "{{" in text else ""
+        hint = "; nor is it JSON" if text.lstrip().startswith("{") else ""
+        hint = "; if it is a Helm template, pass the output of `helm template`" if "{{" in text else hint
         return read_yaml(text, source, lambda text: list(yaml.load_all(text, _Loader)), hint)
