@@ -8,7 +8,7 @@ from kubetag.estate.model import Vpc
 from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
-from kubetag.gate.refusal import Refusal
+from kubetag.refusal import Refusal
 from kubetag.planner import (
     Only,
     OverBudget,
@@ -24,7 +24,7 @@ from kubetag.policy.model import Policy
 from kubetag.rules.approval import with_approval
 from kubetag.rules.base import Context
 from kubetag.rules.book import examine
-from kubetag.rules.commands import with_command
+from kubetag.commands import with_command
 from kubetag.rules.exceptions import Excepted
 from kubetag.rules.memory import FIGHT, NOTHING, Memory
 from kubetag.wording import listing, sentences

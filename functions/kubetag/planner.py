@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
-from kubetag.gate.refusal import Refusal
+from kubetag.refusal import Refusal
 from kubetag.policy.matching import TagBan
 from kubetag.rules.approval import Approvals
 from kubetag.rules.base import Context

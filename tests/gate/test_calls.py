@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.findings import Change
 from kubetag.gate.order import by_resources, by_tags
-from kubetag.gate.refusal import Reason, Refusal
+from kubetag.refusal import Reason, Refusal
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, cluster_key
 from tests.builders import BLUE, GREEN, Network, arn, bare, ccm_tags, tagged
 from tests.gate.test_gate import add, gate

@@ -3,8 +3,8 @@ import pytest
 from kubetag.findings import Change, applied
 from kubetag.gate.admit import Gate, admit
 from kubetag.gate.harm import harms_between
-from kubetag.gate.protected import DECLARABLE
-from kubetag.gate.refusal import Reason, Refusal
+from kubetag.rules.protected import DECLARABLE
+from kubetag.refusal import Reason, Refusal
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, SERVICE_NAME, UNMANAGED, cluster_key
 from tests.builders import (
     BLUE,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kubetag.gate.refusal import HarmKind
+from kubetag.refusal import HarmKind
 from kubetag.tags import ELB, cluster_key
 from tests.builders import PRIVATE, PUBLIC, arn, lbc_tags, tagged
 

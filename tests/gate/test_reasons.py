@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import harms_between
-from kubetag.gate.refusal import Harm, HarmKind, Reason, Refusal
+from kubetag.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.tags import CNI, ELB
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
 from tests.builders import BLUE, GREEN, PUBLIC, bare, ccm_tags, lbc_tags, policy_of, tagged

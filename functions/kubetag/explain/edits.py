@@ -14,7 +14,7 @@ from kubetag.estate.model import Subnet, Vpc
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Change, applied
 from kubetag.gate.readers import retagged_between
-from kubetag.gate.refusal import Harm, HarmKind
+from kubetag.refusal import Harm, HarmKind
 from kubetag.wording import listing
 
 MAX_KEY, MAX_VALUE = 128, 256

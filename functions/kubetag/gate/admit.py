@@ -11,9 +11,9 @@ from kubetag.estate.model import BALANCERS, NETWORK, TRACES, Cluster, Source, Vp
 from kubetag.findings import Change
 from kubetag.gate.harm import Judge
 from kubetag.gate.order import Call, by_tags, ordered
-from kubetag.gate.protected import protection
+from kubetag.rules.protected import protection
 from kubetag.gate.readers import Widening
-from kubetag.gate.refusal import Harm, HarmKind, Reason, Refusal
+from kubetag.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 

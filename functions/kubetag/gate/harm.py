@@ -12,7 +12,7 @@ from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, LoadBalancer, S
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change
 from kubetag.gate.readers import Readers, Retagged, retagged_between
-from kubetag.gate.refusal import Harm, HarmKind
+from kubetag.refusal import Harm, HarmKind
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 from kubetag.wording import listing

@@ -9,7 +9,7 @@ from kubetag.estate.model import Cluster, Vpc
 from kubetag.findings import Change, Finding, Severity
 from kubetag.gate.admit import Gate
 from kubetag.gate.harm import harms_between, lasting
-from kubetag.gate.refusal import HarmKind
+from kubetag.refusal import HarmKind
 from kubetag.policy.model import Policy
 from kubetag.review.draft import MADE_UP, Draft
 from kubetag.review.harms import DEGRADES, FAILS, MOVES, as_findings, cut_off, uprooted

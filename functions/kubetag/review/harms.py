@@ -8,7 +8,7 @@ from kubetag.controllers.folding import folded
 from kubetag.estate.model import Cluster, Exit, LoadBalancer, Vpc
 from kubetag.findings import Finding, Severity
 from kubetag.gate.readers import Readers, retagged_between
-from kubetag.gate.refusal import Harm, HarmKind
+from kubetag.refusal import Harm, HarmKind
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Doubt
 from kubetag.rules import discovery_fails, lb_placement_drift

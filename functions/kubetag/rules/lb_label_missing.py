@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from kubetag.advice import if_stripped, stripper
 from kubetag.estate.model import BALANCERS, NETWORK, Cluster, LoadBalancer
 from kubetag.findings import Change, Finding
-from kubetag.gate.protected import is_reserved_label
+from kubetag.rules.protected import is_reserved_label
 from kubetag.policy.model import Policy
 from kubetag.rules.base import BALANCER, Context, Grant, Rule
 from kubetag.tags import OWNED

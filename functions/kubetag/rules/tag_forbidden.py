@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from kubetag.estate.model import BALANCERS, TRACES, Resource
 from kubetag.findings import Finding, edits
-from kubetag.gate.protected import protection
+from kubetag.rules.protected import protection
 from kubetag.rules.base import Context, Rule
 from kubetag.wording import sentences
 

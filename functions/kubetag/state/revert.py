@@ -8,8 +8,8 @@ from kubetag.estate.model import Vpc
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import harms_between
 from kubetag.gate.order import Call, by_tags, ordered
-from kubetag.gate.protected import protection
-from kubetag.gate.refusal import HarmKind
+from kubetag.rules.protected import protection
+from kubetag.refusal import HarmKind
 from kubetag.policy.model import Policy
 from kubetag.state.journal import Entry
 

@@ -5,7 +5,7 @@ import re
 from kubetag import tags as t
 from kubetag.estate.deletion import means_owned
 from kubetag.findings import Change
-from kubetag.gate.refusal import Reason, Refusal
+from kubetag.refusal import Reason, Refusal
 
 DECLARABLE = (t.CNI, t.KARPENTER_DISCOVERY)
 """Protected, but the policy may require them of a subnet or a VPC. They are then added and undone, never replaced."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import as_command
-from kubetag.gate.refusal import Refusal
+from kubetag.refusal import Refusal
 from kubetag.rules.base import Context
 from kubetag.wording import sentences
 
