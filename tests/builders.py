@@ -12,6 +12,8 @@ from functools import cache
 
 from kubetag.estate.model import Source
 from kubetag.estate.parse import parse_region
+from kubetag.gate.new_findings import Rebuild
+from kubetag.gate.safety import assess
 from kubetag.plan import make_plan
 from kubetag.policy.load import parse_policy
 from kubetag.rules.memory import NOTHING
@@ -215,3 +217,8 @@ def blackholed(net, table):
     routes = net[f"rtb-{table}"]["Routes"]
     routes[-1] = routes[-1] | {"State": "blackhole"}
     return net
+
+
+def harms_between(before, after, policy, names=None):
+    """What the simulation finds, without the rules' warnings."""
+    return assess(before, after, policy, NOW, Rebuild(names or {})).simulated

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from kubetag.commands import with_command
 from kubetag.controllers.effect import between, exposed_clusters
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
-from kubetag.refusal import Refusal
 from kubetag.planner import (
     Only,
     OverBudget,
@@ -21,10 +21,10 @@ from kubetag.planner import (
     is_withheld,
 )
 from kubetag.policy.model import Policy
+from kubetag.refusal import Refusal
 from kubetag.rules.approval import with_approval
 from kubetag.rules.base import Context
 from kubetag.rules.book import examine
-from kubetag.commands import with_command
 from kubetag.rules.exceptions import Excepted
 from kubetag.rules.memory import FIGHT, NOTHING, Memory
 from kubetag.wording import listing, sentences

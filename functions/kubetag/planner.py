@@ -8,8 +8,8 @@ from typing import NamedTuple
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
-from kubetag.refusal import Refusal
 from kubetag.policy.matching import TagBan
+from kubetag.refusal import Refusal
 from kubetag.rules.approval import Approvals
 from kubetag.rules.base import Context
 from kubetag.rules.book import coverage, examine

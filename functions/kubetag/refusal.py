@@ -27,11 +27,12 @@ class HarmKind(StrEnum):
     POD_SUBNETS = "pod-subnets"
     FIXED_ADDRESSES = "fixed-addresses"
     DELETABLE = "deletable"
+    WARNING = "warning"
 
 
 class Harm(NamedTuple):
     kind: HarmKind
-    cluster: str
+    cluster: str | None
     effect: str
     subnets: frozenset[str]
     """The subnets that the refusal names; or the security groups, if it is about those."""
@@ -55,7 +56,7 @@ class Harm(NamedTuple):
         }
 
     def __str__(self) -> str:
-        return f"cluster {self.cluster}: {self.reason}"
+        return f"{f'cluster {self.cluster}' if self.cluster else 'the VPC'}: {self.reason}"
 
 
 class Reason(StrEnum):
@@ -105,7 +106,7 @@ class Refusal(NamedTuple):
     @classmethod
     def because_of(cls, harms: Sequence[Harm]) -> "Refusal":
         # The rest are mostly the same harm to another kind of load balancer.
-        first: dict[tuple[str, HarmKind], Harm] = {}
+        first: dict[tuple[str | None, HarmKind], Harm] = {}
         for harm in sorted(harms, key=lambda harm: not harm.likely):
             first.setdefault((harm.cluster, harm.kind), harm)
         kept = (

@@ -7,7 +7,6 @@ from kubetag.estate.model import Scheme
 from kubetag.explain.explanation import Explanation
 from kubetag.findings import applied
 from kubetag.gate.admit import Gate
-from kubetag.gate.harm import harms_between
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import (
     BLUE,
@@ -19,6 +18,7 @@ from tests.builders import (
     bare,
     ccm_tags,
     declare,
+    harms_between,
     lbc_tags,
     policy_of,
     tagged,

@@ -2,9 +2,8 @@ import pytest
 
 from kubetag.findings import Change, applied
 from kubetag.gate.admit import Gate, admit
-from kubetag.gate.harm import harms_between
-from kubetag.rules.protected import DECLARABLE
 from kubetag.refusal import Reason, Refusal
+from kubetag.rules.protected import DECLARABLE
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, SERVICE_NAME, UNMANAGED, cluster_key
 from tests.builders import (
     BLUE,
@@ -17,6 +16,7 @@ from tests.builders import (
     bare,
     ccm_tags,
     declare,
+    harms_between,
     lbc_tags,
     policy_of,
     tagged,

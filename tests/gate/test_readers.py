@@ -5,12 +5,12 @@ import pytest
 from kubetag.estate.parse import parse_region
 from kubetag.findings import Change, applied
 from kubetag.gate.admit import Gate
-from kubetag.gate.harm import Judge, harms_between
+from kubetag.gate.harm import Judge
 from kubetag.gate.readers import is_read
 from kubetag.policy.model import Policy
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, cluster_key
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
-from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, ccm_tags, lbc_tags, tagged
+from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, ccm_tags, harms_between, lbc_tags, tagged
 
 CNI_CLUSTER = "cni.networking.k8s.aws/cluster/"
 

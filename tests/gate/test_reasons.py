@@ -3,11 +3,10 @@
 import pytest
 
 from kubetag.findings import Change, applied
-from kubetag.gate.harm import harms_between
 from kubetag.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.tags import CNI, ELB
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
-from tests.builders import BLUE, GREEN, PUBLIC, bare, ccm_tags, lbc_tags, policy_of, tagged
+from tests.builders import BLUE, GREEN, PUBLIC, bare, ccm_tags, harms_between, lbc_tags, policy_of, tagged
 from tests.gate.test_gate import OUTBOUND_ONLY
 from tests.gate.test_readers import gate_of, selector
 

@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 from kubetag import plan
-from kubetag.findings import Change
 from kubetag.commands import MOST_RESOURCES
+from kubetag.findings import Change
 from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
 from tests.builders import BLUE, GREEN, ODD, PRIVATE, PUBLIC, bare, tagged
 from tests.gate.random_vpcs import damage, random_case

@@ -6,9 +6,8 @@ from kubetag.cli.terminal import say
 from kubetag.controllers.effect import Difference, exposure
 from kubetag.controllers.folding import folded, has_ipv6, kinds
 from kubetag.controllers.placement import Placement
-from kubetag.estate.model import Vpc
 from kubetag.explain.what_if import WhatIf
-from kubetag.policy.model import Policy
+from kubetag.refusal import Harm
 
 _HEADS = {
     "breaks": ("BREAKS ", "bold red"),
@@ -22,16 +21,17 @@ def show_edits(effect: WhatIf) -> None:
     say(("If these edits were made", "bold"), " (nothing is written)")
     for change in effect.changes:
         say(f"{change.resource}: {change.describe()}", indent=2)
-    _show(effect, stderr=False)
+    _show(effect, effect.harms, stderr=False)
     for caveat in (*effect.assumptions, *effect.caveats):
         say((caveat, "dim"))
 
 
-def show_effect(before: Vpc, after: Vpc, policy: Policy, stderr: bool = False) -> None:
-    _show(WhatIf(before, after, policy), stderr)
+def show_undo(effect: WhatIf, stderr: bool) -> None:
+    """To undo a fix brings its finding back, as is meant, so only harm is shown."""
+    _show(effect, effect.safety.simulated, stderr)
 
 
-def _show(effect: WhatIf, stderr: bool) -> None:
+def _show(effect: WhatIf, harms: list[Harm], stderr: bool) -> None:
     """Each answer that changes, and then the gate's verdict."""
     line = partial(say, stderr=stderr)
     dualstack = has_ipv6(effect.before) or has_ipv6(effect.after)
@@ -50,18 +50,18 @@ def _show(effect: WhatIf, stderr: bool) -> None:
             line(("but   ", "dim"), (blocker.message, "red"), indent=9)
     for note in filter(None, [exposure(found), *map(str, effect.widenings), *effect.notes]):
         line(("Note: ", "yellow"), note, indent=2)
-    if effect.harms:
-        head = ("Not safe: ", "bold red") if any(h.likely for h in effect.harms) else ("May not be safe: ", "yellow")
+    if harms:
+        head = ("Not safe: ", "bold red") if any(h.likely for h in harms) else ("May not be safe: ", "yellow")
         line(head, "the gate would refuse this.", indent=2)
-    elif effect.unknown:
-        line(("Unknown: ", "yellow"), str(effect.unknown), indent=2)
-    else:
+    elif not effect.unknown:
         rest = " The notes above still apply." if effect.notes else ""
         verdict = f"no harm was found to any cluster's load balancer, node or pod subnets.{rest}"
         line(("Safe: ", "green"), verdict, indent=2)
-    likely_first = sorted(effect.harms, key=lambda harm: not harm.likely)
+    likely_first = sorted(harms, key=lambda harm: not harm.likely)
     for same in folded(likely_first, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
         line(f"- {same[0]}", indent=4)
+    if effect.unknown and not (harms and effect.safety.fails):
+        line(("Unknown: ", "yellow"), str(effect.unknown), indent=2)
 
 
 def _likeness(difference: Difference) -> tuple[object, ...]:

@@ -44,9 +44,9 @@ def explain(
     """Show where a new load balancer would go, or why it stays pending and what would fix that. Never writes."""
     source = ObjectSource(context, kubeconfig, objects or (), manifests or (), whose)
     survey = read(load_policy(policy), profile, region, account, snapshot, objects=source)
-    note(survey.notes)
     complain(survey.problems())
     explained = explaining.explain(survey, cluster, sets or (), unsets or ())
+    note(explained.notes)
     if output is o.Format.JSON:
         print_json(explained.to_json())
     else:

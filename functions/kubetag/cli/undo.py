@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli.effect_view import show_effect
+from kubetag.cli.effect_view import show_undo
 from kubetag.cli.report_view import complain
 from kubetag.cli.terminal import confirm, note, print_json, progress, say, table
+from kubetag.explain.what_if import WhatIf
 from kubetag.findings import applied
-from kubetag.gate.harm import harms_between
 from kubetag.operate.undo import Undo
 from kubetag.operate.undo import undo as undo_run
 from kubetag.policy.load import load_policy
@@ -36,7 +36,7 @@ def undo(
     def ask(preview: Undo) -> bool:
         note(preview.remarks)
         for reversal in preview.reversals.values():
-            _show(reversal, rules, stderr=output is o.Format.JSON)
+            _show(reversal, preview.policy, stderr=output is o.Format.JSON)
         return bool(preview.due) and confirm(_question(preview), yes)
 
     with progress("Reverting") as step:
@@ -78,10 +78,11 @@ def _show(reversal: Reversal, policy: Policy, stderr: bool) -> None:
     rows = [(labels.get(c.resource) or short_id(c.resource), c.describe(), action) for c, action in actions.items()]
     table(("Resource", "Tag", "Action"), rows, stderr=stderr)
     say(stderr=stderr)
+    effect = WhatIf(reversal.vpc, applied(reversal.vpc, reversal.changes), policy)
     if reversal.changes:
-        show_effect(reversal.vpc, applied(reversal.vpc, reversal.changes), policy, stderr=stderr)
-    lasting = set(map(str, harms_between(reversal.vpc, applied(reversal.vpc, reversal.changes), policy)))
-    for harm in (each for each in reversal.harms if each not in lasting):
+        show_undo(effect, stderr)
+    lasting = set(map(str, effect.safety.simulated))
+    for harm in (each for each in reversal.harms if str(each) not in lasting):
         say(("Between two calls, ", "yellow"), f"for {harm}.", stderr=stderr)
 
 

@@ -11,6 +11,7 @@ from kubetag.explain.explanation import Explanation
 from kubetag.explain.what_if import WhatIf
 from kubetag.findings import applied
 from kubetag.gate.admit import Gate
+from kubetag.operate.run import with_synced_facts
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
 from kubetag.survey.scope import Survey
 
@@ -28,8 +29,10 @@ class Explained(NamedTuple):
     def status(self) -> int:
         if self.errors:
             return INCOMPLETE
+        if any(each.safety.fails for each in self.effects):
+            return FINDINGS
         if self.effects:
-            return CLEAN if all(each.safe for each in self.effects) else FINDINGS
+            return INCOMPLETE if any(each.unknown for each in self.effects) else CLEAN
         return FINDINGS if any(each.troubled for each in self.explanations) else CLEAN
 
     def to_json(self) -> dict[str, Any]:
@@ -47,6 +50,7 @@ def explain(
     survey: Survey, cluster: str | None = None, sets: Sequence[str] = (), unsets: Sequence[str] = ()
 ) -> Explained:
     """Explains one cluster, or all. `sets` (`SUBNET:KEY=VALUE`) and `unsets` (`SUBNET:KEY`) are only simulated."""
+    survey = with_synced_facts(survey)
     # With part of the network unread, any answer would be a guess.
     read = [each for each in survey.regions if NETWORK.isdisjoint(each.read.failed)]
     vpcs = [vpc for each in read for vpc in each.vpcs]

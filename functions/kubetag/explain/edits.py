@@ -2,19 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from kubetag import tags as t
-from kubetag.controllers.usage import used_by
 from kubetag.errors import BadInput
 from kubetag.estate.deletion import owning_clusters
-from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.lookup import nearest
 from kubetag.estate.model import Subnet, Vpc
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Change, applied
 from kubetag.gate.readers import retagged_between
-from kubetag.refusal import Harm, HarmKind
 from kubetag.wording import listing
 
 MAX_KEY, MAX_VALUE = 128, 256
@@ -34,7 +31,7 @@ def read_edits(vpcs: Sequence[Vpc], sets: Sequence[str], unsets: Sequence[str]) 
         try:
             if not rest or not name.startswith("subnet-"):
                 raise BadInput(f"write it as {_FORMS[flag]}, where SUBNET is a subnet's id")
-            n, subnet = _home(name, by_id, vpcs)
+            n, subnet = _subnet_named(name, by_id, vpcs)
             edited.setdefault(n, []).append((_set if flag == "--set" else _unset)(subnet, rest))
         except BadInput as error:
             raise BadInput(f"{flag} {text}: {error}") from None
@@ -44,7 +41,7 @@ def read_edits(vpcs: Sequence[Vpc], sets: Sequence[str], unsets: Sequence[str]) 
     return [(vpcs[n], changes) for n, changes in sorted(edited.items())]
 
 
-def _home(name: str, by_id: dict[str, list[tuple[int, Subnet]]], vpcs: Sequence[Vpc]) -> tuple[int, Subnet]:
+def _subnet_named(name: str, by_id: dict[str, list[tuple[int, Subnet]]], vpcs: Sequence[Vpc]) -> tuple[int, Subnet]:
     if name not in by_id:
         near = nearest(name, list(by_id))
         raise BadInput(f"no subnet {name} was found" + (f"; did you mean {near}?" if near else ""))
@@ -89,23 +86,8 @@ def side_effects(vpc: Vpc, changes: Sequence[Change]) -> list[str]:
         if change.new is not None and (meant := intended_key(change.key, names, vpc.read.traces))
     ]
     for old, new in retagged_between(vpc, applied(vpc, changes)):
-        if armed := _armed(old, new):
+        if armed := sorted(owning_clusters(new) - owning_clusters(old)):
             notes.append(f"A teardown of {listing(armed)} could then delete {new.id}.")
         if t.counted(new.tags) > t.MAX_TAGS:
             notes.append(f"AWS would refuse: {new.id} would have more than {t.MAX_TAGS} tags.")
     return list(dict.fromkeys(notes))
-
-
-def deletion_harms(vpc: Vpc, changes: Sequence[Change]) -> Iterator[Harm]:
-    """Each subnet in use that the edits hand to another cluster's teardown."""
-    sparing = {cluster.name for cluster in vpc.clusters if not DISTRIBUTIONS[cluster.kind].deletes_by_tag}
-    for old, new in retagged_between(vpc, applied(vpc, changes)):
-        for name in (each for each in _armed(old, new) if each not in sparing):
-            for cluster in vpc.clusters:
-                if cluster.name != name and new.id in used_by(vpc, cluster):
-                    effect = f"{new.id}, which it uses, would be deleted by a teardown of {name}"
-                    yield Harm(HarmKind.DELETABLE, cluster.name, effect, frozenset([new.id]))
-
-
-def _armed(old: Subnet, new: Subnet) -> list[str]:
-    return sorted(owning_clusters(new) - owning_clusters(old))

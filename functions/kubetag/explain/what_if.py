@@ -3,38 +3,32 @@
 from collections.abc import Sequence
 from typing import Any
 
+from kubetag import clock
 from kubetag.controllers.assumptions import assumptions, caveats
 from kubetag.controllers.blockers import Blocker, blockers
 from kubetag.controllers.discovery import all_clusters
 from kubetag.controllers.effect import Difference, differences, exposure
 from kubetag.controllers.placement import Placement, Question
 from kubetag.estate.model import Vpc, place_of
-from kubetag.explain.edits import deletion_harms, side_effects
+from kubetag.explain.edits import side_effects
 from kubetag.findings import Change
-from kubetag.gate.admit import missing_reads
-from kubetag.gate.harm import harms_between, lasting
-from kubetag.gate.readers import Readers, retagged_between
+from kubetag.gate.readers import retagged_between
+from kubetag.gate.safety import assess
 from kubetag.policy.model import Policy
 
 
 class WhatIf:
     def __init__(self, before: Vpc, after: Vpc, policy: Policy, changes: Sequence[Change] = ()) -> None:
-        clusters = lasting(before, after, policy)
-        self._clusters = {each.name: each for vpc in (after, before) for each in all_clusters(vpc, policy)}
         self.before, self.after, self.changes = before, after, changes
+        self._clusters = {each.name: each for vpc in (after, before) for each in all_clusters(vpc, policy)}
         self.differences = differences(before, after, policy)
-        self.harms = [*harms_between(before, after, policy, clusters), *deletion_harms(before, changes)]
-        self.unknown = missing_reads(before)
-        """Why the lack of harms proves nothing."""
-        readers = Readers(before, clusters)
+        self.safety = assess(before, after, policy, clock.now())
+        self.harms, self.unknown, self.safe = self.safety.harms, self.safety.unknown, self.safety.safe
+        clusters, readers = self.safety.judge.clusters, self.safety.judge.readers
         self.widenings = readers.widenings(before, after)
         self.notes = [*side_effects(before, changes), *readers.doubts(retagged_between(before, after))]
         self.assumptions = assumptions(clusters, possible=True)
         self.caveats = caveats((before, cluster) for cluster in clusters)
-
-    @property
-    def safe(self) -> bool:
-        return not self.harms and self.unknown is None
 
     def blockers(self, difference: Difference) -> list[Blocker]:
         """What would still stop a load balancer in the subnets that it then gets."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kubetag.export.cloudformation import Language, cdk_code, template_code
 from kubetag.export.fixes import commands, fixes
 from kubetag.export.terraform import Ignored, declarations, ignore_block, keys_to_ignore
-from kubetag.operate.run import Run, plan_offline
+from kubetag.operate.run import plan_offline, with_synced_facts
 from kubetag.report.model import Report
 from kubetag.review.secrets import Hide
 from kubetag.review.terraform.reader import TerraformPlan
@@ -59,13 +59,12 @@ def export(
 
     Under `mode: enforce`, Terraform gets an `ignore_tags` block instead, less the keys that `plan` declares.
     """
+    survey = with_synced_facts(survey)
     # The cap stops unattended writes. A person reads these first.
-    limits, work = survey.policy.limits._replace(max_changes=sys.maxsize), Run(survey.scope)
-    policy = replace(survey.policy, limits=limits)
-    places = map(work.informed, survey.readings) if survey.live else [(survey.vpcs, policy)]
-    report = survey.report(policy, [o for vpcs, own in places for o in plan_offline(vpcs, replace(own, limits=limits))])
+    policy = replace(survey.policy, limits=survey.policy.limits._replace(max_changes=sys.maxsize))
+    report = survey.report(policy, plan_offline(survey.vpcs, policy))
     plans = [outcome.plan for outcome in report.outcomes]
-    report.remarks += dict.fromkeys([*work.remarks, *(why for each in plans for why in each.approvals.values())])
+    report.remarks += dict.fromkeys(why for each in plans for why in each.approvals.values())
     match Target(target):
         case Target.CLI:
             return Export(commands(plans), report)

@@ -1,23 +1,26 @@
 """Decides which of the proposed changes to a VPC may be written, and in which calls."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from kubetag import clock
 from kubetag import tags as t
 from kubetag.controllers.discovery import all_clusters
-from kubetag.estate.model import BALANCERS, NETWORK, TRACES, Cluster, Source, Vpc
+from kubetag.estate.model import Cluster, Vpc
 from kubetag.findings import Change
 from kubetag.gate.harm import Judge
+from kubetag.gate.new_findings import NewFindings
 from kubetag.gate.order import Call, by_tags, ordered
-from kubetag.rules.protected import protection
 from kubetag.gate.readers import Widening
-from kubetag.refusal import Harm, HarmKind, Reason, Refusal
+from kubetag.gate.safety import IN_PLACE, Safety, missing_reads
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
-
-NEEDS = NETWORK | TRACES | BALANCERS
+from kubetag.refusal import Harm, HarmKind, Reason, Refusal
+from kubetag.rules.base import Context
+from kubetag.rules.memory import NOTHING
+from kubetag.rules.protected import protection
 
 Spend = Callable[[int], None]
 """Called before each state is simulated, with its number of subnets and discoveries. It raises to stop the gate."""
@@ -36,18 +39,6 @@ class Admission(NamedTuple):
 
 def admit(vpc: Vpc, changes: Sequence[Change], policy: Policy, spend: Spend | None = None) -> Admission:
     return Gate(vpc, policy, spend).admit(changes)
-
-
-def missing_reads(vpc: Vpc) -> Refusal | None:
-    """Why no change to this VPC's subnets can be shown safe; None if all that the simulation needs was read."""
-    if unread := sorted(NEEDS & vpc.read.failed.keys()):
-        return Refusal(Reason.UNREAD, sources=tuple(unread))
-    if any(cluster.settings.objects_denied for cluster in vpc.clusters):
-        return Refusal(Reason.UNREAD_OBJECTS)
-    absent = vpc.read.absent & {*BALANCERS, Source.INSTANCES}
-    if absent == {Source.BALANCER_TAGS} and not vpc.balancers:
-        return None
-    return Refusal(Reason.NOT_IN_SNAPSHOT, sources=tuple(sorted(absent))) if absent else None
 
 
 class Gate:
@@ -75,7 +66,7 @@ class Gate:
         removed = {change.key for change in on_subnets if change.new is None}
         cleaned = frozenset(each.name for each in self.clusters if each.kind == "tagged" and each.key in removed)
         judge, start = self._start(cleaned)
-        trial = _Trial(judge, start, self._spend, self._restored)
+        trial = _Trial(judge, start, self._context, self._spend, self._restored)
         trial.run(on_subnets)
         widenings = judge.readers.widenings(self.vpc, trial.state.vpc)
         return Admission(trial.calls + others, refused | trial.refused, widenings)
@@ -97,6 +88,10 @@ class Gate:
             clusters = [cluster for cluster in self.clusters if cluster.name not in cleaned]
             self._starts[cleaned] = Judge(self.vpc, clusters, self.policy), Simulation.of(self.vpc, clusters)
         return self._starts[cleaned]
+
+    @cached_property
+    def _context(self) -> Context:
+        return Context(self.vpc, self.policy, clock.now(), NOTHING)
 
     @cached_property
     def _tags(self) -> dict[str, t.Tags]:
@@ -123,8 +118,10 @@ class Gate:
 class _Trial:
     """Tries the whole set; then its groups in turn; and a refused group once more, trimmed."""
 
-    def __init__(self, judge: Judge, start: Simulation, spend: Spend, restored: Collection[str]) -> None:
-        self._judge, self._spend, self._restored = judge, spend, restored
+    def __init__(
+        self, judge: Judge, start: Simulation, context: Context, spend: Spend, restored: Collection[str]
+    ) -> None:
+        self._judge, self._context, self._spend, self._restored = judge, context, spend, restored
         self.state = start
         self.calls: list[Call] = []
         self.refused: dict[Change, Refusal] = {}
@@ -167,10 +164,15 @@ class _Trial:
         end = self._after(start, group)
         excused = (HarmKind.FAILS, HarmKind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
 
-        def harms(before: Simulation, after: Simulation) -> Iterator[Harm]:
-            return (harm for harm in self._judge.harms(before, after, inferred) if harm.kind not in excused)
+        def safety(before: Simulation, after: Simulation) -> Safety:
+            new = NewFindings(self._context, after.vpc, IN_PLACE, quick=True)
+            return Safety(self._judge, before, after, new, inferred)
 
-        if found := list(harms(start, end)):
+        def harms(before: Simulation, after: Simulation) -> list[Harm]:
+            return [harm for harm in safety(before, after).simulated if harm.kind not in excused]
+
+        # A state between two calls may be unfinished, so only the last must be free of new warnings.
+        if found := harms(start, end) or safety(start, end).warnings:
             return found
 
         def step(state: Simulation, call: Call) -> Simulation | None:
@@ -178,7 +180,7 @@ class _Trial:
                 return end
             reached = self._after(state, call)
             earlier = [start] if state is start else [state, start]
-            return None if any(any(harms(each, reached)) for each in earlier) else reached
+            return None if any(harms(each, reached) for each in earlier) else reached
 
         order = ordered(group, start, step)
         if order is None:

@@ -1,20 +1,20 @@
 """Compares a VPC before and after a change, and says what would get worse."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, group_blockers, is_unreachable, subnet_blocks
-from kubetag.controllers.discovery import all_clusters, questions, questions_for, rediscovers
+from kubetag.controllers.discovery import questions, questions_for, rediscovers
 from kubetag.controllers.placement import Failure, Placement, Question
-from kubetag.estate.clusters import entries_elsewhere, names_in_tags
-from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, LoadBalancer, Subnet, Vpc
+from kubetag.estate.clusters import entries_elsewhere
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, Exit, LoadBalancer, Subnet, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change
 from kubetag.gate.readers import Readers, Retagged, retagged_between
-from kubetag.refusal import Harm, HarmKind
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
+from kubetag.refusal import Harm, HarmKind
 from kubetag.wording import listing
 
 
@@ -23,6 +23,7 @@ class Judge:
 
     def __init__(self, vpc: Vpc, clusters: Sequence[Cluster], policy: Policy) -> None:
         self._vpc, self._policy = vpc, policy
+        self.clusters = clusters
         self._clusters = {cluster.name: cluster for cluster in clusters}
         self.readers = Readers(vpc, clusters, entries_elsewhere(vpc, policy))
 
@@ -40,6 +41,8 @@ class Judge:
             yield from self._moves(old, new)
             yield from self._fixed_addresses(old, new)
         yield from self._closed_to_the_internet(retagged)
+        if after.vpc.tables is not before.vpc.tables:
+            yield from self._route_lost(before.vpc, after.vpc)
         if after.vpc.security_groups is not before.vpc.security_groups:
             yield from self._security_groups(before.vpc, after.vpc)
         yield from self.readers.harms(before.vpc, after.vpc, retagged, inferred)
@@ -170,6 +173,21 @@ class Judge:
             effect = f"{_named(closed)}, where inbound connections are dropped, would have {t.ELB}"
             yield Harm(HarmKind.NOT_PUBLIC, name, effect, _ids(closed))
 
+    def _route_lost(self, before: Vpc, after: Vpc) -> Iterator[Harm]:
+        """Controllers take any route to an internet gateway for a way in, even a dead one or one for IPv6 alone."""
+        worked = {each.id for each in before.subnets if each.table and each.table.exit is Exit.INTERNET}
+        meant = [each for each in after.subnets if t.has_role(each.tags, t.ELB)] or after.subnets
+        closed = (
+            each.id
+            for each in meant
+            if each.public and each.table and each.table.exit not in (Exit.INTERNET, Exit.FIREWALL)
+        )
+        if ids := frozenset(worked.intersection(closed)):
+            effect = (
+                f"{listing(sorted(ids))} would still pass for public, but 0.0.0.0/0 would reach no internet gateway"
+            )
+            yield from (Harm(HarmKind.NOT_PUBLIC, name, effect, ids) for name in self._clusters)
+
 
 def _is_dispensable(subnet: Subnet, question: Question, retagged: Retagged) -> bool:
     """Roles may be put right at the cost of a subnet that no traffic can reach. No neighbour may hide it, though, as
@@ -187,27 +205,3 @@ def _ids(subnets: Iterable[Subnet]) -> frozenset[str]:
 
 def _named(subnets: Iterable[Subnet]) -> str:
     return listing(subnet.id for subnet in subnets)
-
-
-def lasting(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]:
-    """The clusters to protect. To remove the last tag of one that shows no other sign of life is a clean-up."""
-    read = before.read
-    unseen = TRACES & read.unread
-    cleaned = set() if unseen else names_in_tags(before) - names_in_tags(after) - read.traces
-    return all_clusters(before, policy, without=cleaned)
-
-
-def harms_between(
-    before: Vpc,
-    after: Vpc,
-    policy: Policy,
-    clusters: Sequence[Cluster] | None = None,
-    names: Mapping[str, str] | None = None,
-) -> list[Harm]:
-    """What gets worse with a change that kubetag did not plan, which may differ in more than tags.
-
-    `names` gives subnets of `after` the ids to go by, such as that of the subnet which one replaces.
-    """
-    clusters = lasting(before, after, policy) if clusters is None else clusters
-    now, then = Simulation.of(before, clusters), Simulation.of(after, clusters)
-    return list(Judge(before, clusters, policy).harms(now, then.renamed(names) if names else then))

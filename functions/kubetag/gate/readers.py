@@ -12,9 +12,9 @@ from kubetag.controllers.placement import Question
 from kubetag.estate.model import Cluster, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.findings import Change
-from kubetag.refusal import Harm, HarmKind
 from kubetag.policy.in_cluster import KARPENTER, Selector
 from kubetag.policy.model import ClusterPolicy
+from kubetag.refusal import Harm, HarmKind
 from kubetag.wording import listing
 
 Retagged = Sequence[tuple[Subnet, Subnet]]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from kubetag.aws.state import StateTable
 from kubetag.errors import KubetagError
-from kubetag.gate.admit import NEEDS
+from kubetag.gate.safety import NEEDS
 from kubetag.kube.model.facts import facts
 from kubetag.kube.read.join import views
 from kubetag.kube.read.source import ObjectSource

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from kubetag import clock
@@ -19,7 +21,7 @@ from kubetag.operate.deployments import Deployments, Where
 from kubetag.operate.journal_files import JournalFile, journal_folder, last_writes, local_entries
 from kubetag.plan import make_plan
 from kubetag.planner import Only
-from kubetag.policy.facts import with_synced
+from kubetag.policy.facts import Facts, with_synced
 from kubetag.policy.load import load_policy
 from kubetag.policy.model import Policy
 from kubetag.reconcile import Outcome, Reconciler, Writer
@@ -27,7 +29,7 @@ from kubetag.report.model import Report, damage
 from kubetag.rules.memory import Hold
 from kubetag.state.journal import Entry, new_run_id
 from kubetag.state.record import Json, Lease, Place, Record, Store
-from kubetag.survey.scope import Progress, Reading, Scope, quiet
+from kubetag.survey.scope import Progress, Reading, Scope, Survey, quiet
 
 
 def policy_with_cap(path: Path | None, max_changes: int | None) -> Policy:
@@ -86,7 +88,9 @@ class Run:
         self._recalled: dict[Where, TableCopy] = {}
         self._planned_with: dict[Where, StateTable] = {}
         self._readings: dict[Where, list[Reading]] = defaultdict(list)
-        self._policies: dict[Where, Policy] = {}
+        self._facts: dict[Where, list[Facts]] = {}
+        self.policy = scope.policy
+        """With what `sync` stored of the clusters in each place that was recalled."""
         self._to_plan_again: dict[Place, Vpc] = {}
         self._only: Only = None
 
@@ -104,8 +108,7 @@ class Run:
 
     def reconciler(self, account: str, region: str, store: Store) -> Reconciler:
         aws, owners = self.scope.reach(account, region), self.scope.owners(region)
-        policy = self._policies.get((account, region), self.scope.policy)
-        policy = replace(policy, mode="enforce") if self._only else policy
+        policy = replace(self.policy, mode="enforce") if self._only else self.policy
         return Reconciler(
             aws, policy, store, owners, unattended=False, approving=self._approving, also_written=self._written_here
         )
@@ -114,7 +117,7 @@ class Run:
         """Planning needs no deployment, so it goes on without one that cannot be read."""
         for reading in readings:
             self._readings[_where(reading)].append(reading)
-        outcomes = [self._plan_one(vpc) for reading in readings for vpc in self._vpcs_of(reading)]
+        outcomes = [self._plan_one(vpc) for reading in readings for vpc in self.informed(reading).region.vpcs]
         damaged = {name: why for table in self._planned_with.values() for name, why in table.damaged.items()}
         remarks = list(dict.fromkeys([*report.remarks, *self.remarks]))
         return replace(report, outcomes=outcomes, errors=[*report.errors, *damage(damaged)], remarks=remarks)
@@ -166,17 +169,17 @@ class Run:
     def _written_here(self) -> list[Change]:
         return last_writes(local_entries(self.remarks, self.file.path))
 
-    def informed(self, reading: Reading) -> tuple[Sequence[Vpc], Policy]:
-        """The VPCs and the policy, with what the deployment knows of their clusters."""
-        return self._vpcs_of(reading), self._policies.get(_where(reading), self.scope.policy)
+    def informed(self, reading: Reading) -> Reading:
+        """With what the deployment knows of its clusters."""
+        if reading.region.vpcs:
+            self.recall(_where(reading))
+        if _where(reading) not in self._facts:
+            return reading
+        return reading._replace(region=parse_region(reading.snapshot, self.policy))
 
-    def _vpcs_of(self, reading: Reading) -> Sequence[Vpc]:
-        where = _where(reading)
-        if reading.region.vpcs and where not in self._recalled:
+    def recall(self, where: Where) -> None:
+        if where not in self._recalled:
             self._recalled[where] = self._recall(*where)
-        if where not in self._policies:
-            return reading.region.vpcs
-        return parse_region(reading.snapshot, self._policies[where]).vpcs
 
     def _plan_one(self, vpc: Vpc) -> Outcome:
         place = place_of(vpc)
@@ -202,7 +205,8 @@ class Run:
     def _recall_from(self, table: StateTable, account: str, region: str) -> TableCopy:
         recalled = TableCopy(table.records(account, region), table.holds(account, region))
         if facts := table.facts(account, region):
-            self._policies[account, region] = with_synced(self.scope.policy, facts, clock.now())
+            self._facts[account, region] = facts
+            self.policy = with_synced(self.scope.policy, chain(*self._facts.values()), clock.now())
         self._planned_with[account, region] = table
         return recalled
 
@@ -214,7 +218,9 @@ class Run:
             return planned
         if self._planned_with.get(where) is not table:
             self._recalled[where] = self._recall_from(table, *where)
-            self._to_plan_again |= {place_of(vpc): vpc for each in self._readings[where] for vpc in self._vpcs_of(each)}
+            self._to_plan_again |= {
+                place_of(vpc): vpc for each in self._readings[where] for vpc in self.informed(each).region.vpcs
+            }
         if place in self._to_plan_again:
             planned = self._plan_one(self._to_plan_again[place])
         return planned._replace(paused=bool(table.pause_state()))
@@ -227,6 +233,16 @@ class Run:
             if outcome.written:
                 lease.record.note_actor(Actor(self.scope.caller), f"kubetag {command}")
         return outcome
+
+
+def with_synced_facts(survey: Survey) -> Survey:
+    """A live survey with what the deployment knows of its clusters, so that every command judges as `check` does."""
+    if not survey.live:
+        return survey
+    run, scope = Run(survey.scope), copy(survey.scope)
+    readings = list(map(run.informed, survey.readings))
+    scope.policy = run.policy
+    return survey._replace(readings=readings, scope=scope, notes=[*survey.notes, *dict.fromkeys(run.remarks)])
 
 
 @contextmanager

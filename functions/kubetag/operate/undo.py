@@ -14,7 +14,7 @@ from kubetag.aws.state import StateTable
 from kubetag.errors import BadInput, Damaged, KubetagError
 from kubetag.estate.model import NETWORK_PARTS, Vpc
 from kubetag.findings import Change
-from kubetag.gate.admit import NEEDS
+from kubetag.gate.safety import NEEDS
 from kubetag.hints import Actor
 from kubetag.operate.deployments import Deployments, NoDeployment
 from kubetag.operate.journal_files import JournalFile, journal_folder, local_entries
@@ -36,6 +36,8 @@ _WHAT_AND_WHERE = attrgetter("account", "region", "vpc", "changes")
 class Undo:
     undone: str
     """The run that is taken back."""
+    policy: Policy
+    """With what the deployment knows of the clusters."""
     reversals: dict[Place, Reversal] = field(default_factory=dict)
     holding: set[Place] = field(default_factory=set)
     """Where a deployment keeps holds."""
@@ -65,7 +67,7 @@ class Undo:
             "changes": [change.to_json() for change in self.changes],
             "held": [{"resource": change.resource, "key": change.key} for change in self.held],
             "errors": self.errors,
-            "harms": [harm for each in reversals for harm in each.harms],
+            "harms": [str(harm) for each in reversals for harm in each.harms],
             "skipped": [c.to_json() | {"reason": str(why)} for each in reversals for c, why in each.skipped.items()],
             "notes": self.remarks,
         }
@@ -143,7 +145,7 @@ def _local_file(run: str) -> JournalFile:
 class _Undoing:
     def __init__(self, work: Run, entries: Sequence[Entry], file: JournalFile | None, despite_pause: bool) -> None:
         self._work, self._file, self._despite_pause = work, file, despite_pause
-        self._run, self._policy = entries[0].run, work.scope.policy
+        self._run = entries[0].run
         self._by_place: dict[Place, list[Entry]] = {}
         self._add(entries)
 
@@ -152,8 +154,8 @@ class _Undoing:
 
         The deployment's journal settles which. A checksum does so only inside a VPC that is found.
         """
-        result = Undo(self._run, remarks=remarks)
         vpcs = {place: self._read(place) for place in self._by_place}
+        result = Undo(self._run, self._work.policy, remarks=remarks)
         if self._file and (lost := self._lost(self._file)):
             self._add(lost)
             remarks.append(f"{self._file.path} lacks {count(len(lost), 'call')}, taken from the deployment's journal")
@@ -168,7 +170,7 @@ class _Undoing:
                 else:
                     result.errors.append(self._misplaced(entries[0], place.vpc, where))
                 continue
-            result.reversals[place] = reversal = reverse(vpc, entries, self._policy)
+            result.reversals[place] = reversal = reverse(vpc, entries, self._work.policy, clock.now())
             result.holding |= {place} if table else set()
             made_by = {change.slot: (entry, change) for entry in entries for change in entry.changes}
             for change, why in reversal.skipped.items():
@@ -206,7 +208,7 @@ class _Undoing:
         scope, shown, table = self._work.scope, result.reversals[place], self._table(place)
         with (table or TableCopy()).lease(place) as lease:
             vpc = self._read(place)
-            if vpc is None or reverse(vpc, self._by_place[place], self._policy)[1:] != shown[1:]:
+            if vpc is None or reverse(vpc, self._by_place[place], self._work.policy, clock.now())[1:] != shown[1:]:
                 raise KubetagError(f"{place.vpc} changed after it was shown, so nothing was reverted there; undo again")
             for change in shown.to_hold:
                 if table:
@@ -226,6 +228,7 @@ class _Undoing:
     def _read(self, place: Place) -> Vpc | None:
         line = self._line(self._by_place[place][0])
         try:
+            self._work.recall(place[:2])
             seen = self._work.reconciler(place.account, place.region, TableCopy()).read(place.vpc)
         except KubetagError as error:
             raise type(error)(f"{line}: is about account {place.account}, {place.region}: {error}") from None

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from kubetag.estate.evidence import has_auto_mode
 from kubetag.estate.model import Region, Source
-from kubetag.review.draft import MADE_UP, Draft, Item
+from kubetag.gate.new_findings import MADE_UP
+from kubetag.review.draft import Draft, Item
 from kubetag.review.terms import Address, Doubt
 from kubetag.wording import listing
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kubetag import clock
+from kubetag.operate.run import with_synced_facts
 from kubetag.review.hiding import judge_and_hide
 from kubetag.review.result import Review
 from kubetag.review.terraform.reader import TerraformPlan
@@ -40,6 +41,7 @@ def read_templates(
 
 def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]") -> Review:
     """What the result of `read_plan` or `read_templates` would make worse. Never writes."""
+    survey = with_synced_facts(survey)
     report = survey.report(survey.policy)
     pending = change if isinstance(change, TerraformPlan) else _stack_updates(survey, change)
     remarks = [] if isinstance(pending, TerraformPlan) else pending.remarks()

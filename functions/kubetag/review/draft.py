@@ -1,6 +1,5 @@
 """The overlay: a snapshot that a change is being laid over, with a record of which address changed what."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from copy import deepcopy
@@ -28,7 +27,6 @@ ID_KEYS = {
     Source.BALANCERS: "LoadBalancerArn",
     Source.CLASSIC: "LoadBalancerName",
 }
-MADE_UP = re.compile(r"[a-z]+-[+~]\d{7}")
 
 _RESERVED_ADDRESSES = 5
 # An IPAM pool gives a block only as the subnet is made, and no subnet is smaller than this.

@@ -7,12 +7,13 @@ from kubetag.estate.model import NETWORK, Cluster, Region, Source, Vpc, place_of
 from kubetag.estate.parse import parse_region
 from kubetag.estate.shapes import Raw
 from kubetag.findings import Finding, Severity
+from kubetag.gate.harm_findings import DEGRADES
 from kubetag.policy.model import Policy
 from kubetag.review.blame import Blame
 from kubetag.review.clusters import left_behind
 from kubetag.review.compare import STRIPPED, Comparison
 from kubetag.review.draft import Draft
-from kubetag.review.harms import DEGRADES, in_cluster_doubts
+from kubetag.review.harms import in_cluster_doubts
 from kubetag.review.routing import mark_black_holes
 from kubetag.review.secrets import Secrets
 from kubetag.review.terms import Address, Doubt, Tool
@@ -152,7 +153,9 @@ def _regressions(region: Region, draft: Draft, policy: Policy, now: float) -> It
         comparison = Comparison(before, after, draft, policy, now)
         for worse in comparison.findings():
             yield Regression(shown, worse.finding, blame.addresses(worse), blame.is_sure(worse))
-        draft.doubts += in_cluster_doubts(before, after, comparison.clusters, draft)
+        draft.doubts += in_cluster_doubts(before, after, comparison.safety.judge.clusters, draft)
+        if unknown := comparison.safety.unknown:
+            draft.doubts.append(Doubt(next(iter(blame.everything[0])), str(unknown).removesuffix("."), blocking=True))
 
 
 def _outliving(vpc: Vpc, draft: Draft) -> tuple[Cluster, ...]:

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from kubetag.advice import if_stripped, stripper
 from kubetag.estate.model import BALANCERS, NETWORK, Cluster, LoadBalancer
 from kubetag.findings import Change, Finding
-from kubetag.rules.protected import is_reserved_label
 from kubetag.policy.model import Policy
 from kubetag.rules.base import BALANCER, Context, Grant, Rule
+from kubetag.rules.protected import is_reserved_label
 from kubetag.tags import OWNED
 from kubetag.wording import listing
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from kubetag.estate.model import BALANCERS, TRACES, Resource
 from kubetag.findings import Finding, edits
-from kubetag.rules.protected import protection
 from kubetag.rules.base import Context, Rule
+from kubetag.rules.protected import protection
 from kubetag.wording import sentences
 
 NAME = "tag-forbidden"

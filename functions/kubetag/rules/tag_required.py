@@ -13,10 +13,10 @@ from typing import NamedTuple
 from kubetag.advice import if_stripped, stripper
 from kubetag.estate.model import BALANCERS, TRACES, Cluster, LoadBalancer, Resource
 from kubetag.findings import Change, Finding, edits
-from kubetag.rules.protected import protection
 from kubetag.policy.matching import ID_PREFIXES, TagRequirement
 from kubetag.policy.model import Policy
 from kubetag.rules.base import SUBNET, Context, Grant, Rule
+from kubetag.rules.protected import protection
 from kubetag.tags import UNMANAGED
 
 NAME = "tag-required"

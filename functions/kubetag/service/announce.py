@@ -13,7 +13,7 @@ from kubetag.aws.clients import AWS_ERRORS, error_of
 from kubetag.aws.messaging import publish, read_subscriptions
 from kubetag.estate.model import Source
 from kubetag.findings import Severity
-from kubetag.gate.admit import NEEDS
+from kubetag.gate.safety import NEEDS
 from kubetag.planner import OWN_FINDINGS, WhyWithheld
 from kubetag.reconcile import Outcome, Reconciler
 from kubetag.rules.base import Context

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, applied
-from kubetag.gate.harm import harms_between
 from kubetag.gate.order import Call, by_tags, ordered
-from kubetag.rules.protected import protection
-from kubetag.refusal import HarmKind
+from kubetag.gate.safety import assess
 from kubetag.policy.model import Policy
+from kubetag.refusal import Harm, HarmKind
+from kubetag.rules.protected import protection
 from kubetag.state.journal import Entry
 
 UNDO = "undo"
@@ -28,7 +28,7 @@ class Reversal(NamedTuple):
     calls: list[Call]
     skipped: dict[Change, str]
     """Each with a `Skip`, or with the reason that the tag is protected."""
-    harms: list[str]
+    harms: list[Harm]
     """What gets worse, at the end or between two calls."""
 
     @property
@@ -41,25 +41,25 @@ class Reversal(NamedTuple):
         return [*self.changes, *(change for change, why in self.skipped.items() if why is Skip.ALREADY)]
 
 
-def reverse(vpc: Vpc, entries: Sequence[Entry], policy: Policy) -> Reversal:
+def reverse(vpc: Vpc, entries: Sequence[Entry], policy: Policy, now: float) -> Reversal:
     """Takes the run's calls back, last first.
 
     The operator may accept worse discovery, but what is protected stays so: a journal file can be edited.
     """
     calls: list[Call] = []
     skipped: dict[Change, str] = {}
-    harms: list[str] = []
+    harms: list[Harm] = []
     state = vpc
     for entry in sorted(entries, key=lambda entry: -entry.number):
         if entry.outcome == "failed":
             continue
         wanted = list(map(_swapped, entry.changes))
         skipped |= _skipped(state, wanted)
-        for call in _ordered(state, [change for change in wanted if change not in skipped], policy):
+        for call in _ordered(state, [change for change in wanted if change not in skipped], policy, now):
             calls.append(call)
             state = applied(state, call)
-            harms += map(str, harms_between(vpc, state, policy) if call[0].on_subnet else ())
-    return Reversal(vpc, calls, skipped, list(dict.fromkeys(harms)))
+            harms += assess(vpc, state, policy, now).simulated if call[0].on_subnet else ()
+    return Reversal(vpc, calls, skipped, list({str(harm): harm for harm in harms}.values()))
 
 
 def _swapped(change: Change) -> Change:
@@ -82,16 +82,16 @@ def _skipped(vpc: Vpc, wanted: list[Change]) -> dict[Change, str]:
     return skipped
 
 
-def _ordered(vpc: Vpc, changes: list[Change], policy: Policy) -> list[Call]:
+def _ordered(vpc: Vpc, changes: list[Change], policy: Policy, now: float) -> list[Call]:
     """One call can take several to reverse. If a state between them must be worse, a lost zone beats a failure."""
     if len(calls := by_tags(changes)) < 2 or not changes[0].on_subnet:
         return calls
-    accepted = set(harms_between(vpc, applied(vpc, changes), policy))
+    accepted = set(assess(vpc, applied(vpc, changes), policy, now).simulated)
 
     def order(tolerated: HarmKind | None) -> list[Call] | None:
         def step(state: Vpc, call: Call) -> Vpc | None:
             after = applied(state, call)
-            found = harms_between(vpc, after, policy)
+            found = assess(vpc, after, policy, now).simulated
             return after if all(harm in accepted or harm.kind is tolerated for harm in found) else None
 
         return ordered(changes, vpc, step)
