@@ -10,6 +10,7 @@ from kubetag import tags as t
 from kubetag.estate.model import Source
 from kubetag.estate.owners import SCALING_GROUP_NAME
 from kubetag.estate.shapes import Raw, tags_of
+from kubetag.gate.new_findings import MADE_UP
 from kubetag.gate.readers import is_read
 from kubetag.review.terms import Address, Doubt, Retagging, Tool
 
