@@ -56,7 +56,7 @@ class Harm(NamedTuple):
         }
 
     def __str__(self) -> str:
-        return f"{f'cluster {self.cluster}' if self.cluster else 'the VPC'}: {self.reason}"
+        return f"cluster {self.cluster}: {self.reason}" if self.cluster else self.reason
 
 
 class Reason(StrEnum):
@@ -117,7 +117,7 @@ class Refusal(NamedTuple):
     def __str__(self) -> str:
         if not self.harms:
             return _WORDS[self.reason].format(key=self.key, sources=listing(self.sources))
-        parts = [f"for {harm}" for harm in self.harms[:3]]
+        parts = [f"for {harm}" if harm.cluster else str(harm) for harm in self.harms[:3]]
         if len(self.harms) > len(parts):
             parts.append(f"and {len(self.harms) - len(parts)} more")
         text = "; ".join(parts) + "."

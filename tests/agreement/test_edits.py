@@ -65,7 +65,7 @@ class Account:
 
 
 def verdict(explained):
-    (effect,) = explained.to_json()["effects"]
+    effect = explained.effects[0].to_json()
     if explained.status == 1:
         return "a new warning" if {"warning", "deletable"} & {h["kind"] for h in effect["harms"]} else "harmful"
     return "unknown" if explained.status == 2 else "safe" if effect["safe"] else "risky"

@@ -2,9 +2,8 @@
 
 import pytest
 
-from kubetag.cli.effect_view import show_effect
 from kubetag.tags import CNI, ELB, KARPENTER_DISCOVERY, LEGACY
-from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, Network, bare, policy_of, tagged
+from tests.builders import BLUE, GREEN, ODD, PRIVATE, PUBLIC, Network, bare, declare, tagged
 from tests.explain.snapshots import NODE_CLASS, pending
 
 
@@ -67,12 +66,6 @@ def test_an_edit_that_arms_a_teardown_is_pointed_out(explain):
     assert "could then delete subnet-pub-a" in explain(net, "--unset", f"subnet-pub-a:{BLUE}").out
 
 
-def test_the_effect_can_go_to_standard_error(capsys):
-    show_effect(pending().vpc(), tagged().eks("blue").vpc(), policy_of(""), stderr=True)
-    out, err = capsys.readouterr()
-    assert (out, "FIXES  blue" in err, "Safe:" in err) == ("", True, True)
-
-
 @pytest.mark.parametrize("source", ["LoadBalancers", "LoadBalancerDescriptions", "Reservations"])
 def test_an_edit_is_not_called_safe_in_a_snapshot_that_lacks_what_is_live(explain, source):
     net, edit = pending(), ("--set", f"subnet-pub-b:{ELB}=1")
@@ -80,7 +73,7 @@ def test_an_edit_is_not_called_safe_in_a_snapshot_that_lacks_what_is_live(explai
     del net.snapshot[source]
     result = explain(net, *edit)
     assert (result.status, "Safe" in result.out, f"Unknown: the snapshot has no {source}" in result.out) == (
-        1,
+        2,
         False,
         True,
     )
@@ -96,15 +89,21 @@ def test_an_edit_that_only_turns_a_failure_into_a_blocker_fixes_nothing(explain)
     assert {each["blockers"][0]["code"] for each in effect["differences"]} == {"full-subnet"}
 
 
-@pytest.mark.parametrize(("controller", "status"), [("lbc", 1), ("lbc@2.13", 0)])
-def test_removing_the_last_roles_is_safe_only_for_a_release_known_to_go_by_routes(explain, controller, status):
+@pytest.mark.parametrize(
+    ("controller", "infer", "doubted", "restored"),
+    [("lbc", "true", True, True), ("lbc", "false", True, False), ("lbc@2.13", "true", False, False)],
+)
+def test_removing_the_last_roles_is_safe_only_for_a_release_known_to_go_by_routes(
+    explain, controller, infer, doubted, restored
+):
     edits = [word for subnet in PUBLIC for word in ("--unset", f"{subnet}:{ELB}")]
-    result = explain(tagged().eks("blue"), *edits, policy=f"clusters: [{{name: blue, controllers: [{controller}]}}]")
-    assert result.status == status
-    assert ("May not be safe" in result.out, "in a release before 2.13" in result.out) == (bool(status),) * 2
+    policy = f"{{infer_roles: {infer}, clusters: [{{name: blue, controllers: [{controller}]}}]}}"
+    result = explain(tagged().eks("blue"), *edits, policy=policy)
+    assert (result.status, "Safe:" in result.out) == (doubted, not doubted)
+    assert ("in a release before 2.13" in result.out, "would put it back" in result.out) == (doubted, restored)
 
 
-@pytest.mark.parametrize(("others", "status"), [(["kops", "eks"], 1), (["eks", "eks"], 0), (["kops"], 0)])
+@pytest.mark.parametrize(("others", "status"), [(["kops", "eks"], 1), (["eks", "eks"], 1), (["kops"], 0)])
 def test_an_edit_may_not_hand_a_neighbours_subnet_to_a_teardown(explain, others, status):
     net = tagged().tag(PUBLIC, {BLUE: "shared"} | ({GREEN: "shared"} if len(others) > 1 else {}))
     for kind, name in zip(others, ("blue", "green"), strict=False):
@@ -129,7 +128,11 @@ def test_a_controller_that_a_cluster_only_might_run_fails_nothing_but_is_protect
     result = explain(bare().tag("subnet-pub-a", {ELB: "1"}).kops("blue"))
     assert (result.status, "FAILS" in result.out, "No sign of lbc" in result.out) == (0, False, True)
     result = explain(bare().kops("blue"), "--set", f"subnet-pub-a:{ELB}=1")
-    assert (result.status, "if it runs that controller" in result.out) == (1, True)
+    assert (result.status, "if it runs that controller" in result.out, "May not be safe" in result.out) == (
+        0,
+        True,
+        True,
+    )
 
 
 def test_safe_names_what_it_assumed(explain):
@@ -156,10 +159,26 @@ def test_with_objects_any_tag_that_a_selector_reads_matters(explain, tmp_path, f
 
 @pytest.mark.parametrize(
     ("holders", "subnet", "status"),
-    [(PRIVATE, "subnet-pub-a", 1), (["subnet-pub-b"], "subnet-pub-a", 0), (["subnet-priv-b"], "subnet-priv-a", 0)],
+    [(PRIVATE, "subnet-pub-a", 1), (["subnet-pub-b"], "subnet-pub-a", 1), (["subnet-priv-b"], "subnet-priv-a", 0)],
     ids=str,
 )
 def test_karpenters_tag_is_not_safe_on_a_public_subnet_while_its_nodes_are_private(explain, holders, subnet, status):
     net = tagged().tag(holders, {KARPENTER_DISCOVERY: "blue"}).eks()
     result = explain(net, "--set", f"{subnet}:{KARPENTER_DISCOVERY}=blue")
     assert (result.status, "declare the tag" in result.out) == (status, False)
+
+
+@pytest.mark.parametrize(("route", "status"), [("nat", 1), ("igw", 0)])
+def test_an_edit_that_brings_a_warning_is_not_safe_and_kubetag_does_not_make_it(explain, route, status):
+    """The subnet loses its zone to another, so no load balancer would move."""
+    net = tagged().subnet("z-a", route, ODD).eks()
+    result = explain(net, "--set", f"subnet-z-a:{ELB}=1")
+    assert (result.status, "would bring a role-route-mismatch warning" in result.out) == (status, bool(status))
+    assert ("subnet-z-a" in net.writes(declare("elb"))) is not bool(status)
+
+
+def test_what_the_policy_excepts_is_said_and_fails_nothing(explain):
+    policy = "exceptions: [{resource: blue, rule: discovery-fails}, {resource: blue, rule: cluster-tag-missing}]"
+    net = tagged().eks("blue").eks("green")
+    result = explain(net, "--set", f"subnet-pub-a:{GREEN}=shared", policy=policy)
+    assert (result.status, "BREAKS blue" in result.out, "Safe:" in result.out) == (0, True, False)

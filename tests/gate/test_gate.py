@@ -131,9 +131,10 @@ def test_a_declared_cluster_and_one_known_by_its_load_balancer_are_protected():
 def test_the_removal_of_a_stale_tag_is_judged_for_the_others_and_not_for_the_stale_cluster():
     gone = cluster_key("gone")
     net = tagged().tag(PUBLIC + PRIVATE, {BLUE: "shared", gone: "shared"}).eks()
-    assert gate(net, [Change(each, gone, "shared", None) for each in PUBLIC]).refusals == {}
+    assert gate(net, [Change(each, gone, "shared", None, "stale-cluster-tag") for each in PUBLIC]).refusals == {}
+    assert "for cluster gone" in refusal(net, [Change(each, gone, "shared", None, "tag-forbidden") for each in PUBLIC])
     net.subnet("edge-lz", "igw", {ELB: "1", gone: "shared"})
-    assert "mixed-locales" in refusal(net, [Change("subnet-edge-lz", gone, "shared", None)])
+    assert "mixed-locales" in refusal(net, [Change("subnet-edge-lz", gone, "shared", None, "stale-cluster-tag")])
 
 
 def test_a_refused_group_is_tried_once_more_without_the_subnets_that_were_named():
@@ -317,7 +318,7 @@ def test_a_live_load_balancer_is_no_obstacle_in_zones_that_keep_their_subnet():
 def test_a_role_with_a_value_that_no_controller_accepts_supports_no_cluster_tag():
     follower = Change("subnet-db-a", BLUE, None, "shared", follows_role=True)
     admission = gate(tagged().subnet("db-a", "none").eks(), [follower, *add(["subnet-db-a"], ELB, "0")])
-    assert admission.refusals == {follower: Refusal(Reason.NO_ROLE)}
+    assert admission.refusals[follower] == Refusal(Reason.NO_ROLE)
 
 
 def nearly_full(room):

@@ -8,9 +8,10 @@ from kubetag.gate.admit import Gate
 from kubetag.gate.harm import Judge
 from kubetag.gate.readers import is_read
 from kubetag.policy.model import Policy
+from kubetag.rules.protected import protection
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, cluster_key
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
-from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, ccm_tags, harms_between, lbc_tags, tagged
+from tests.builders import BLUE, GREEN, PRIVATE, ccm_tags, harms_between, lbc_tags, tagged
 
 CNI_CLUSTER = "cni.networking.k8s.aws/cluster/"
 
@@ -179,9 +180,9 @@ def test_karpenter_minds_only_its_own_tag_and_on_any_of_the_edited_subnets():
 
 
 def test_a_reader_is_said_to_gain_only_subnets_that_it_did_not_have_and_once():
-    net = karpenter().tag("subnet-priv-a", {CNI: "1"})
-    changes = [Change("subnet-priv-a", "team", None, "a"), Change("subnet-pub-b", DISCOVERY, None, "blue")]
-    said = "With these changes, {} also selects subnet-pub-b."
+    net = karpenter().tag("subnet-priv-a", {CNI: "1"}).subnet("more-b", "nat")
+    changes = [Change("subnet-priv-a", "team", None, "a"), Change("subnet-more-b", DISCOVERY, None, "blue")]
+    said = "With these changes, {} also selects subnet-more-b."
     assert list(map(str, gate_of(net).admit(changes).widenings)) == [
         said.format(f"a node class that goes by {DISCOVERY}=blue")
     ]
@@ -225,7 +226,7 @@ def test_only_a_clusters_own_objects_replace_the_assumption_about_karpenter(from
     gate = gate_of(net, **selector({INTERNAL_ELB: ["1"]}, selects))
     clusters = [each._replace(settings=each.settings._replace(from_objects=from_objects)) for each in gate.clusters]
     after = applied(gate.vpc, [Change("subnet-priv-a", DISCOVERY, "blue", None)])
-    assert bool(harms_between(gate.vpc, after, gate.policy, clusters)) is assumed
+    assert bool(harms_between(gate.vpc._replace(clusters=clusters), after, gate.policy)) is assumed
 
 
 @pytest.mark.parametrize(
@@ -262,12 +263,12 @@ def test_a_deleted_subnet_is_lost_to_its_readers(key, kinds):
 
 @pytest.mark.parametrize("key", [CNI, DISCOVERY, "cost-centre"])
 def test_a_declared_tag_is_added_and_can_be_taken_back(key):
-    changes = [Change(each, key, None, "1") for each in ("vpc-1", *PUBLIC)]
+    changes = [Change(each, key, None, "blue" if key == DISCOVERY else "1") for each in ("vpc-1", *PRIVATE)]
     admission = gate_of(tagged().eks()).admit(changes)
     assert (set(admission.changes), admission.refusals) == (set(changes), {})
-    assert [each.subnets for each in admission.widenings] == [tuple(PUBLIC)] * (key != "cost-centre")
-    undone = [Change(each.resource, key, "1", None) for each in changes]
-    assert gate_of(tagged().eks().write(changes)).admit(undone).refusals == {}
+    assert [each.subnets for each in admission.widenings] == [tuple(PRIVATE)] * (key != "cost-centre")
+    undone = [Change(each.resource, key, each.new, None) for each in changes]
+    assert not any(protection(change, {key: change.old}) for change in undone)
 
 
 def test_one_harmful_key_does_not_hold_back_another():

@@ -9,15 +9,16 @@ from kubetag import clock
 from kubetag import tags as t
 from kubetag.controllers.discovery import all_clusters
 from kubetag.estate.model import Cluster, Vpc
-from kubetag.findings import Change
+from kubetag.findings import Change, applied
 from kubetag.gate.harm import Judge
 from kubetag.gate.new_findings import NewFindings
 from kubetag.gate.order import Call, by_tags, ordered
 from kubetag.gate.readers import Widening
-from kubetag.gate.safety import IN_PLACE, Safety, missing_reads
+from kubetag.gate.safety import IN_PLACE, Safety, missing_reads, protected_clusters
 from kubetag.gate.simulation import Simulation
 from kubetag.policy.model import Policy
 from kubetag.refusal import Harm, HarmKind, Reason, Refusal
+from kubetag.rules import stale_cluster_tag
 from kubetag.rules.base import Context
 from kubetag.rules.memory import NOTHING
 from kubetag.rules.protected import protection
@@ -63,9 +64,7 @@ class Gate:
         )
         if blind or not on_subnets:
             return Admission(others, refused | (dict.fromkeys(on_subnets, blind) if blind else {}))
-        removed = {change.key for change in on_subnets if change.new is None}
-        cleaned = frozenset(each.name for each in self.clusters if each.kind == "tagged" and each.key in removed)
-        judge, start = self._start(cleaned)
+        judge, start = self._start(self._cleaned_up(allowed, by_hand))
         trial = _Trial(judge, start, self._context, self._spend, self._restored)
         trial.run(on_subnets)
         widenings = judge.readers.widenings(self.vpc, trial.state.vpc)
@@ -82,8 +81,15 @@ class Gate:
     def widenings(self, after: Vpc) -> list[Widening]:
         return self._start(frozenset())[0].readers.widenings(self.vpc, after)
 
+    def _cleaned_up(self, changes: Sequence[Change], by_hand: bool) -> frozenset[str]:
+        """The clusters that need no protection. kubetag removes a stale tag only once it knows the cluster is gone."""
+        if not (removals := [change for change in changes if change.new is None]):
+            return frozenset()
+        gone = {change.key for change in removals if change.rule == stale_cluster_tag.NAME and not by_hand}
+        staying = {each.name for each in protected_clusters(self.vpc, applied(self.vpc, removals), self.policy)}
+        return frozenset(each.name for each in self.clusters if each.name not in staying or each.key in gone)
+
     def _start(self, cleaned: frozenset[str]) -> tuple[Judge, Simulation]:
-        """A cluster that is only named in tags is not protected from the removal of those tags."""
         if cleaned not in self._starts:
             clusters = [cluster for cluster in self.clusters if cluster.name not in cleaned]
             self._starts[cleaned] = Judge(self.vpc, clusters, self.policy), Simulation.of(self.vpc, clusters)

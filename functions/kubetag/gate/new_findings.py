@@ -134,10 +134,14 @@ class NewFindings:
             return told.issuperset(self.whole[finding.key].related)
         if finding.rule == karpenter_discovery.NAME and finding.subject.endswith(_HALF_TAGGED):
             return all(key != t.KARPENTER_DISCOVERY for _, key in self._lost)
-        if finding.rule in _LACKING and finding.by_hand:
+        if finding.rule not in _LACKING:
+            return False
+        if finding.by_hand:
             return self._lost.isdisjoint(change[:2] for change in finding.by_hand)
-        losers = {resource for resource, key in self._lost if is_read(key) or resource.startswith("arn:")}
-        return finding.rule in _LACKING and losers.isdisjoint(finding.resources)
+        keys = {key for resource, key in self._lost if resource in finding.resources}
+        if finding.rule == role_missing.NAME:
+            return keys.isdisjoint(t.ROLE_KEYS)
+        return not any(finding.rule == lb_label_missing.NAME or is_read(key) for key in keys)
 
 
 def _narrowed(finding: Finding, kept: set[str]) -> Finding:

@@ -17,6 +17,8 @@ from kubetag.refusal import Harm, HarmKind, Reason, Refusal
 from kubetag.rules import deletion_risk
 from kubetag.rules.base import Context
 from kubetag.rules.memory import NOTHING
+from kubetag.rules.protected import protection
+from kubetag.tags import cluster_key, cluster_tags
 
 NEEDS = NETWORK | TRACES | BALANCERS
 IN_PLACE = Rebuild()
@@ -52,9 +54,8 @@ class Safety:
     @cached_property
     def warnings(self) -> list[Harm]:
         """The warnings that `check` would give afterwards, and does not give now."""
-        stripped = (each._replace(resources=(change.resource,)) for change, each in self.new.stripped.items())
-        found = (*stripped, *filter(_is_loud, self.new.others()))
-        return [harm for each in found for harm in _as_harms(each, self._after.vpc)]
+        new = [harm for each in filter(_is_loud, self.new.others()) for harm in _as_harms(each, self._after.vpc)]
+        return [*map(_put_back, self.new.stripped), *new]
 
     @property
     def harms(self) -> list[Harm]:
@@ -88,9 +89,16 @@ def assess(before: Vpc, after: Vpc, policy: Policy, now: float, rebuild: Rebuild
 
 
 def protected_clusters(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]:
-    """To remove the last tag of one that shows no other sign of life is a clean-up."""
-    read = before.read
-    cleaned = set() if TRACES & read.unread else names_in_tags(before) - names_in_tags(after) - read.traces
+    """To remove the tags of one that shows no other sign of life is a clean-up, even if protected tags stay."""
+    later = {subnet.id: subnet.tags for subnet in after.subnets}
+    removed, kept = names_in_tags(before) - names_in_tags(after), set[str]()
+    for subnet in before.subnets:
+        for name, value in cluster_tags(subnet.tags).items():
+            if cluster_key(name) not in later.get(subnet.id, {}):
+                removed.add(name)
+            elif not protection(Change(subnet.id, cluster_key(name), value, None), subnet.tags):
+                kept.add(name)
+    cleaned = set() if TRACES & before.read.unread else removed - kept - before.read.traces
     return all_clusters(before, policy, without=cleaned)
 
 
@@ -110,8 +118,13 @@ def _is_loud(finding: Finding) -> bool:
     return finding.severity is not Severity.INFO
 
 
+def _put_back(change: Change) -> Harm:
+    effect = f"{change.resource} would lose {change.key}, and kubetag's rules would put it back"
+    return Harm(HarmKind.WARNING, None, effect, frozenset([change.resource]))
+
+
 def _as_harms(finding: Finding, vpc: Vpc) -> list[Harm]:
-    effect = f"`kubetag check` would report {finding.rule}: {finding.problem.removesuffix('.')}"
+    effect = f"it would bring a {finding.rule} warning: {finding.problem.removesuffix('.')}"
     harm = Harm(HarmKind.WARNING, finding.cluster, effect, frozenset(finding.resources))
     if finding.rule != deletion_risk.NAME:
         return [harm]
