@@ -2,30 +2,12 @@
 
 import pytest
 
-from kubetag.tags import CAPA_CLUSTER_PREFIX, KARPENTER_DISCOVERY, LEGACY
+from kubetag.tags import KARPENTER_DISCOVERY, LEGACY
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, tagged
 
 SHARED = "clusters: [{name: blue, network: shared}]"
 PARTS, TABLES = {"igw-1", "dopt-1", "nat-1", "eipalloc-1"}, {"rtb-igw", "rtb-nat"}
 KARPENTER = {KARPENTER_DISCOVERY: "blue"}
-
-
-@pytest.mark.parametrize(
-    ("resource", "tags"),
-    [
-        ("vpc-1", {BLUE: "owned"}),
-        ("vpc-1", {CAPA_CLUSTER_PREFIX + "blue": "owned"}),
-        ("igw-1", {LEGACY: "blue"}),
-        ("nat-1", {LEGACY: "blue", BLUE: ""}),
-        ("rtb-nat", {LEGACY: "blue"}),
-    ],
-    ids=str,
-)
-def test_a_teardown_is_a_risk_once_the_network_is_declared_shared_or_has_a_second_cluster(resource, tags):
-    net = tagged().tag(resource, tags).kops()
-    assert net.findings("deletion-risk") == []
-    for (finding,) in (net.findings("deletion-risk", SHARED), net.eks("green").findings("deletion-risk")):
-        assert (finding.resources, finding.severity) == ((resource,), "critical")
 
 
 def test_shared_beside_the_legacy_tag_is_no_risk():

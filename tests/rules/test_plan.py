@@ -244,8 +244,8 @@ def test_a_finding_gives_its_first_two_reasons():
 
 
 def test_a_change_that_a_later_round_admits_loses_its_refusal():
-    """The declared subnet would win its zone with no route to the internet, until the other has the cluster's tag."""
-    net = tagged().subnet("0-b", "nat", ODD).tag("subnet-pub-b", {ELB: "true"}).eks()
+    """The declared subnet would win its zone with too few addresses, until the other has the cluster's tag."""
+    net = tagged().subnet("0-b", "igw", ODD, free=5).tag("subnet-pub-b", {ELB: "true"}).eks()
     plan = net.plan(SHARED + declare("elb"))
     assert ("subnet-0-b", ELB) in [(change.resource, change.key) for change in plan.calls[-1]]
     assert plan.refusals.keys().isdisjoint(plan.changes)

@@ -8,7 +8,7 @@ from kubetag.controllers.blockers import Block, group_blockers, is_unreachable, 
 from kubetag.controllers.discovery import questions, questions_for, rediscovers
 from kubetag.controllers.placement import Failure, Placement, Question
 from kubetag.estate.clusters import entries_elsewhere
-from kubetag.estate.model import ORDINARY_ZONE, Cluster, Exit, LoadBalancer, Subnet, Vpc
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, LoadBalancer, Reach, Subnet, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change
 from kubetag.gate.readers import Readers, Retagged, retagged_between
@@ -175,13 +175,9 @@ class Judge:
 
     def _route_lost(self, before: Vpc, after: Vpc) -> Iterator[Harm]:
         """Controllers take any route to an internet gateway for a way in, even a dead one or one for IPv6 alone."""
-        worked = {each.id for each in before.subnets if each.table and each.table.exit is Exit.INTERNET}
+        worked = {each.id for each in before.subnets if each.reach is Reach.OPEN}
         meant = [each for each in after.subnets if t.has_role(each.tags, t.ELB)] or after.subnets
-        closed = (
-            each.id
-            for each in meant
-            if each.public and each.table and each.table.exit not in (Exit.INTERNET, Exit.FIREWALL)
-        )
+        closed = (each.id for each in meant if each.reach in (Reach.PARTIAL, Reach.BLACKHOLE))
         if ids := frozenset(worked.intersection(closed)):
             effect = (
                 f"{listing(sorted(ids))} would still pass for public, but 0.0.0.0/0 would reach no internet gateway"

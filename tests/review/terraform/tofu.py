@@ -12,7 +12,7 @@ from unittest.mock import patch
 import boto3
 
 HERE = Path(__file__).parent
-TOOLS = HERE.parents[1] / ".tools" / "terraform"
+TOOLS = HERE.parents[2] / ".tools" / "terraform"
 
 
 @contextmanager
