@@ -71,8 +71,8 @@ class Safety:
     def unknown(self) -> Refusal | None:
         """Why the lack of harms proves nothing."""
         before, after = self._before.vpc, self._after.vpc
-        later = {each.id: each for each in after.subnets}
-        return None if all(later.get(each.id) == each for each in before.subnets) else missing_reads(before)
+        was, then = ({each.id: each for each in vpc.subnets} for vpc in (before, after))
+        return missing_reads(before) if was and was != then else None
 
     @property
     def safe(self) -> bool:
@@ -94,10 +94,8 @@ def protected_clusters(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]
     removed, kept = names_in_tags(before) - names_in_tags(after), set[str]()
     for subnet in before.subnets:
         for name, value in cluster_tags(subnet.tags).items():
-            if cluster_key(name) not in later.get(subnet.id, {}):
-                removed.add(name)
-            elif not protection(Change(subnet.id, cluster_key(name), value, None), subnet.tags):
-                kept.add(name)
+            if not protection(Change(subnet.id, cluster_key(name), value, None), subnet.tags):
+                (kept if cluster_key(name) in later.get(subnet.id, {}) else removed).add(name)
     cleaned = set() if TRACES & before.read.unread else removed - kept - before.read.traces
     return all_clusters(before, policy, without=cleaned)
 
