@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubetag.errors import BadInput
-from kubetag.spelling import nearest as nearest
+from kubetag.spelling import nearest
 from kubetag.wording import listing
 
 DECLARE = "A cluster that nothing in AWS reveals can be declared in the policy: `clusters: [{name: NAME, vpc: VPC}]`."

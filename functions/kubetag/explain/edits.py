@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from kubetag import tags as t
 from kubetag.errors import BadInput
 from kubetag.estate.deletion import owning_clusters
-from kubetag.estate.lookup import nearest
 from kubetag.estate.model import Subnet, Vpc
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Change, applied
 from kubetag.gate.readers import retagged_between
+from kubetag.spelling import nearest
 from kubetag.wording import listing
 
 MAX_KEY, MAX_VALUE = 128, 256

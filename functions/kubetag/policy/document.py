@@ -21,7 +21,6 @@ _URL = re.compile(r"""\w+://[^\s'"]*[^\s'":]""")
 _WEBHOOK = re.compile(r"hooks\.slack(-gov)?\.com/\w+/\w+/\w", re.IGNORECASE)
 _NO_WEBHOOK = "holds a Slack webhook URL; store it in Secrets Manager, and give its name as alerts.slack_webhook_secret"
 Schema = Mapping[str, Any]
-nearest = suggestion
 
 
 class Document:

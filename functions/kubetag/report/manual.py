@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from kubetag.errors import BadInput
 from kubetag.planner import BUDGET, OVER_BUDGET, TOO_MANY
-from kubetag.policy.document import nearest
 from kubetag.policy.model import Action, Policy
 from kubetag.rules.book import CALL_FAILED, RULES, action
+from kubetag.spelling import suggestion
 
 NOTICES = {
     TOO_MANY: (
@@ -79,7 +79,7 @@ def section(name: str, policy: Policy) -> RuleHelp:
     by_name = {each.name: each for each in sections(policy)}
     if found := by_name.get(name.strip().lower()):
         return found
-    raise BadInput(f"there is no rule {name!r}; {nearest(name, by_name)} `kubetag rules` lists them.")
+    raise BadInput(f"there is no rule {name!r}; {suggestion(name, by_name)} `kubetag rules` lists them.")
 
 
 def _choices(name: str) -> tuple[Action, ...]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kubetag.errors import BadInput, KubetagError
-from kubetag.estate.lookup import nearest
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.objects import Object
+from kubetag.spelling import nearest
 from kubetag.wording import listing
 
 
