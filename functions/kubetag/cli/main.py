@@ -11,10 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from kubetag.aws.clients import AWS_ERRORS, error_of
-from kubetag.cli.report_view import complain
 from kubetag.errors import KubetagError
-from kubetag.report.model import INCOMPLETE
 from kubetag.wording import count
 
 _COMMANDS = {
@@ -104,6 +101,11 @@ def _print_bug(error: BaseException) -> None:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # The process is ours.
         _collect_less()
+    # Only now, as these load most of kubetag and of the AWS SDK.
+    from kubetag.aws.clients import AWS_ERRORS, error_of
+    from kubetag.cli.report_view import complain
+    from kubetag.report.model import INCOMPLETE
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Tags may hold any character, and the locale may not.
     try:
