@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kubetag.codec import FLAG, NUMBER, TEXT, Codec, fields, many, optional
 from kubetag.errors import AwsError
 
-PROBE_PREFIX = "kubetag-doctor-"
+TEST_KEY_PREFIX = "kubetag-doctor-"
 """`kubetag doctor` removes a tag that does not exist, with such a key, to see whether the event arrives."""
 
 
@@ -90,8 +90,8 @@ class Hint(NamedTuple):
         return self.name in ("DeleteSubnet", "DisassociateRouteTable", "DeleteLoadBalancer")
 
     @property
-    def probe(self) -> str | None:
-        if self.name == "DeleteTags" and len(self.keys) == 1 and self.keys[0].startswith(PROBE_PREFIX):
+    def test_key(self) -> str | None:
+        if self.name == "DeleteTags" and len(self.keys) == 1 and self.keys[0].startswith(TEST_KEY_PREFIX):
             return self.keys[0]
         return None
 

@@ -20,10 +20,10 @@ from kubetag_cdk import names
 from kubetag_cdk.alerts import Alerts, subscribe
 from kubetag_cdk.bundle import build_bundle, choose_runtime, find_interpreter
 from kubetag_cdk.compute import Handler, Inbox
+from kubetag_cdk.footprint import Footprint
 from kubetag_cdk.monitoring import Monitoring
 from kubetag_cdk.nag import acknowledge_wildcards
 from kubetag_cdk.permissions import FINDINGS, WHY_EVERY_REGION, WHY_READ_ALL, WHY_WRITE_ALL, reads, write_statements
-from kubetag_cdk.reach import Reach
 from kubetag_cdk.stack_sets import Members, OwnRegions
 from kubetag_cdk.trail import WriteTrail
 from kubetag_cdk.triggers import Triggers
@@ -39,7 +39,7 @@ class Kubetag(Construct):
         super().__init__(scope, id)
         self.policy = policy = policy if isinstance(policy, Policy) else load_policy(policy)
         stack = Stack.of(self)
-        self._reach = reach = Reach(policy, _known(stack.account), _known(stack.region))
+        self._footprint = footprint = Footprint(policy, _known(stack.account), _known(stack.region))
         self._code = _code(self, policy)
 
         self.table = self._table()
@@ -49,9 +49,8 @@ class Kubetag(Construct):
         self.worker = self._handler("Worker", "worker", timeout=300, memory=1024, trusted_by_members=True)
         self.sweep = self._handler("Sweep", "sweep", timeout=300)
         concurrency = policy.sweep.concurrency
-        self._events = Inbox(
-            self, "Events", handler=self.on_event, concurrency=concurrency if reach.is_wide else 2, batch=100, window=20
-        )
+        for_events = concurrency if footprint.is_wide else 2
+        self._events = Inbox(self, "Events", handler=self.on_event, concurrency=for_events, batch=100, window=20)
         self._work = Inbox(self, "Work", handler=self.worker, concurrency=concurrency)
         self._grant_pipeline()
         self._grant_writes()
@@ -61,7 +60,9 @@ class Kubetag(Construct):
             handler.set_environment(self._environment())
         scheduled = [self._security_hub()] if policy.alerts.security_hub else []
 
-        triggers = Triggers(self, "Triggers", reach=reach, inbox=self._events, sweep=self.sweep, scheduled=scheduled)
+        triggers = Triggers(
+            self, "Triggers", footprint=footprint, inbox=self._events, sweep=self.sweep, scheduled=scheduled
+        )
         for rule in triggers.listeners:
             rule.node.add_dependency(self.on_event, self.worker)
         # A sweep that came first would report members and trails as missing, and to a topic with no subscribers.
@@ -74,16 +75,16 @@ class Kubetag(Construct):
         self._describe(inboxes, triggers)
 
     def _add_event_sources(self, triggers: Triggers) -> list[Construct]:
-        reach = self._reach
+        footprint = self._footprint
         sources: list[Construct] = []
-        if reach.has_members and self.policy.organization.stack_set:
-            sources.append(Members(self, "Members", reach=reach))
-        if reach.other_regions:
-            sources.append(OwnRegions(self, "OwnRegions", reach=reach))
+        if footprint.has_members and self.policy.organization.stack_set:
+            sources.append(Members(self, "Members", footprint=footprint))
+        if footprint.other_regions:
+            sources.append(OwnRegions(self, "OwnRegions", footprint=footprint))
         for stack_set in sources:  # They forward events as soon as they exist.
             stack_set.node.add_dependency(*triggers.listeners)
         if self.policy.create_trail:
-            sources.append(WriteTrail(self, "Trail", all_regions=bool(reach.other_regions)))
+            sources.append(WriteTrail(self, "Trail", all_regions=bool(footprint.other_regions)))
         return sources
 
     def _security_hub(self) -> Inbox:
@@ -101,7 +102,7 @@ class Kubetag(Construct):
         return inbox
 
     def _allow_assuming(self, handler: Handler, role: str) -> None:
-        if self._reach.has_members:
+        if self._footprint.has_members:
             arn = Fn.sub("arn:${AWS::Partition}:iam::*:role/" + role)
             handler.allow(["sts:AssumeRole"], [arn], "One role name, in whichever accounts trust this hub.")
 

@@ -97,7 +97,7 @@ def _forwarding_rule(policy: Policy, role: Json) -> Json:
     return {
         "Type": "AWS::Events::Rule",
         "Properties": {
-            "Name": FORWARDING_RULE,
+            "Name": FORWARDING_RULE.name,
             "Description": "Sends network and tag changes to the kubetag hub",
             "EventPattern": local_pattern(policy.regions, _sub),
             "Targets": [{"Id": "hub", "Arn": _sub(_HUB_BUS), "RoleArn": role}],

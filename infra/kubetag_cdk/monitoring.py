@@ -8,6 +8,7 @@ from aws_cdk import aws_sns as sns
 from aws_cdk.aws_cloudwatch_actions import SnsAction
 from constructs import Construct
 
+from kubetag.aws.state import MISSED_SWEEPS
 from kubetag_cdk.compute import Handler, Inbox
 
 _GRAPHS = {
@@ -83,7 +84,7 @@ class Monitoring(Construct):
             "A new deployment reports this until its first sweep.",
             threshold=1,
             comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-            evaluation_periods=3,
+            evaluation_periods=MISSED_SWEEPS,
             treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
         )
         alarm.add_alarm_action(self._action)

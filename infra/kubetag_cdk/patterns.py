@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from kubetag.aws.cloudtrail import CONTROLLER_CALLS, CONTROLLER_ERRORS, HEARD, TAGGED_PREFIXES
+from kubetag.aws.cloudtrail import CONTROLLER_CALLS, CONTROLLER_ERRORS, TAGGED_PREFIXES, WATCHED
 
 Json = dict[str, Any]
 Sub = Callable[[str], Any]
@@ -25,7 +25,7 @@ def deployed_pattern(stack_id: str) -> Json:
 def forwarded_pattern(regions: Sequence[str]) -> Json:
     """For the hub's bus, where senders have filtered already. Only AWS can send an event with these sources."""
     pattern: Json = {
-        "source": [f"aws.{service}" for service in HEARD],
+        "source": [f"aws.{service}" for service in WATCHED],
         "detail-type": ["AWS API Call via CloudTrail"],
     }
     return pattern | ({"region": list(regions)} if regions else {})
@@ -43,9 +43,9 @@ def local_pattern(regions: Sequence[str], sub: Sub) -> Json:
         "elasticloadbalancing": {"resourceArns": [{"prefix": balancers}, _ABSENT]},
     }
     successes: list[Json] = [
-        {"eventName": [name for names in HEARD.values() for name in names if not name.endswith("Tags")]},
+        {"eventName": [name for names in WATCHED.values() for name in names if not name.endswith("Tags")]},
         *(
-            {"eventName": [name for name in HEARD[service] if name.endswith("Tags")], "requestParameters": request}
+            {"eventName": [name for name in WATCHED[service] if name.endswith("Tags")], "requestParameters": request}
             for service, request in tagged.items()
         ),
     ]

@@ -10,10 +10,10 @@ from constructs import Construct
 
 from kubetag.aws.wiring import FORWARDING_RULE
 from kubetag_cdk import names
+from kubetag_cdk.footprint import Footprint
 from kubetag_cdk.member import member_template, region_template
 from kubetag_cdk.nag import acknowledge, acknowledge_wildcards
 from kubetag_cdk.patterns import Json
-from kubetag_cdk.reach import Reach
 
 _Targets = CfnStackSet.DeploymentTargetsProperty
 _MANAGE_RULE = [
@@ -32,26 +32,26 @@ _MANAGE_RULE = [
 class Members(Construct):
     """Automatic deployment ignores account filters, so listed accounts have a StackSet of their own without it."""
 
-    def __init__(self, scope: Construct, id: str, *, reach: Reach) -> None:
+    def __init__(self, scope: Construct, id: str, *, footprint: Footprint) -> None:
         super().__init__(scope, id)
-        self._reach = reach
-        units, root = list(reach.policy.organizational_units), reach.policy.organization.root
+        self._footprint = footprint
+        units, root = list(footprint.policy.organizational_units), footprint.policy.organization.root
         if units:
             # Both StackSets make the same role, so no account may be in both.
             targets = _Targets(
                 organizational_unit_ids=units,
-                accounts=reach.accounts or None,
-                account_filter_type="DIFFERENCE" if reach.accounts else None,
+                accounts=footprint.accounts or None,
+                account_filter_type="DIFFERENCE" if footprint.accounts else None,
             )
             self._deploy("Units", targets, follow=True)
-        if reach.accounts and root:
+        if footprint.accounts and root:
             listed = _Targets(
-                organizational_unit_ids=[root], accounts=reach.accounts, account_filter_type="INTERSECTION"
+                organizational_unit_ids=[root], accounts=footprint.accounts, account_filter_type="INTERSECTION"
             )
             self._deploy("Accounts", listed, follow=False)
 
     def _deploy(self, id: str, targets: _Targets, *, follow: bool) -> None:
-        policy, region = self._reach.policy, Stack.of(self).region
+        policy, region = self._footprint.policy, Stack.of(self).region
         CfnStackSet(
             self,
             id,
@@ -69,7 +69,7 @@ class Members(Construct):
                 region_concurrency_type="PARALLEL", max_concurrent_percentage=100, failure_tolerance_percentage=100
             ),
             parameters=_parameters(),
-            stack_instances_group=_instances(targets, [region, *self._reach.other_regions]),
+            stack_instances_group=_instances(targets, [region, *self._footprint.other_regions]),
             template_body=_body(member_template(policy)),
         )
 
@@ -77,10 +77,10 @@ class Members(Construct):
 class OwnRegions(Construct):
     """Self-managed, so it needs no organisation and also works in a management account."""
 
-    def __init__(self, scope: Construct, id: str, *, reach: Reach) -> None:
+    def __init__(self, scope: Construct, id: str, *, footprint: Footprint) -> None:
         super().__init__(scope, id)
         forwarding = iam.Role(self, "ForwardingRole", assumed_by=iam.ServicePrincipal("events.amazonaws.com"))
-        administration = self._administration_role([Stack.of(self).region, *reach.other_regions])
+        administration = self._administration_role([Stack.of(self).region, *footprint.other_regions])
         execution = iam.Role(self, "ExecutionRole", assumed_by=iam.ArnPrincipal(administration.role_arn))
         permissions = [
             self._allow(forwarding, (["events:PutEvents"], Fn.sub(names.BUS_ARN))),
@@ -97,8 +97,8 @@ class OwnRegions(Construct):
             execution_role_name=execution.role_name,
             operation_preferences=CfnStackSet.OperationPreferencesProperty(region_concurrency_type="PARALLEL"),
             parameters=_parameters(ForwardingRole=forwarding.role_arn),
-            stack_instances_group=_instances(_Targets(accounts=[Aws.ACCOUNT_ID]), reach.other_regions),
-            template_body=_body(region_template(reach.policy)),
+            stack_instances_group=_instances(_Targets(accounts=[Aws.ACCOUNT_ID]), footprint.other_regions),
+            template_body=_body(region_template(footprint.policy)),
         )
         stack_set.node.add_dependency(*permissions)
 
@@ -113,7 +113,7 @@ class OwnRegions(Construct):
         return iam.Policy(self, f"{role.node.id}Permissions", roles=[role], statements=statements)
 
     def _allow_execution(self, role: iam.Role, forwarding: iam.Role) -> iam.Policy:
-        rule = Fn.sub("arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/" + FORWARDING_RULE)
+        rule = Fn.sub("arn:${AWS::Partition}:events:*:${AWS::AccountId}:rule/" + FORWARDING_RULE.name)
         policy = self._allow(
             role, (["cloudformation:*"], "*"), (_MANAGE_RULE, rule), (["iam:PassRole"], forwarding.role_arn)
         )

@@ -14,8 +14,8 @@ from kubetag.aws.deployment import RuleName
 from kubetag.aws.wiring import FORWARDED_RULE, LOCAL_RULE
 from kubetag_cdk import names
 from kubetag_cdk.compute import Handler, Inbox
+from kubetag_cdk.footprint import Footprint
 from kubetag_cdk.patterns import Json, deployed_pattern, forwarded_pattern, local_pattern
-from kubetag_cdk.reach import Reach
 
 _Target = events.CfnRule.TargetProperty
 _SCHEDULE, _DEPLOYED = "kubetag-sweep", "kubetag-deployed"
@@ -25,18 +25,25 @@ class Triggers(Construct):
     """`scheduled` are the queues that get a message whenever the schedule starts a sweep."""
 
     def __init__(
-        self, scope: Construct, id: str, *, reach: Reach, inbox: Inbox, sweep: Handler, scheduled: Sequence[Inbox]
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        footprint: Footprint,
+        inbox: Inbox,
+        sweep: Handler,
+        scheduled: Sequence[Inbox],
     ) -> None:
         super().__init__(scope, id)
         self._inbox, self._sweep = inbox, sweep
         self.rules: list[RuleName] = []
         self.listeners: list[events.CfnRule] = []
         """The rules that pass on API calls."""
-        policy = reach.policy
-        if reach.covers_hub_region:
+        policy = footprint.policy
+        if footprint.covers_hub_region:
             self._listen("Local", *LOCAL_RULE, local_pattern((), Fn.sub))
-        if reach.is_wide:
-            bus = events.CfnEventBus(self, "Bus", name=names.BUS, policy=_bus_policy(reach))
+        if footprint.is_wide:
+            bus = events.CfnEventBus(self, "Bus", name=names.BUS, policy=_bus_policy(footprint))
             rule = self._listen("Forwarded", *FORWARDED_RULE, forwarded_pattern(policy.regions))
             rule.node.add_dependency(bus)
         self._sweep_when_deployed()
@@ -126,14 +133,14 @@ def _admit(queue: sqs.Queue, rule_arn: str) -> None:
     )
 
 
-def _bus_policy(reach: Reach) -> Json | None:
+def _bus_policy(footprint: Footprint) -> Json | None:
     """The hub's own account needs no statement."""
     senders: list[Json] = []
-    if reach.accounts:
-        roots = [f"arn:{Aws.PARTITION}:iam::{account}:root" for account in reach.accounts]
+    if footprint.accounts:
+        roots = [f"arn:{Aws.PARTITION}:iam::{account}:root" for account in footprint.accounts]
         senders.append({"Sid": "Accounts", "Principal": {"AWS": roots}})
-    if reach.policy.organizational_units:
-        inside = {"StringEquals": {"aws:PrincipalOrgID": reach.policy.organization.id}}
+    if footprint.policy.organizational_units:
+        inside = {"StringEquals": {"aws:PrincipalOrgID": footprint.policy.organization.id}}
         senders.append({"Sid": "Organization", "Principal": "*", "Condition": inside})
     send = {"Effect": "Allow", "Action": "events:PutEvents", "Resource": Fn.sub(names.BUS_ARN)}
     return {"Version": "2012-10-17", "Statement": [sender | send for sender in senders]} if senders else None

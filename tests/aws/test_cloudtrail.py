@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from kubetag.aws.cloudtrail import HEARD, parse_event
-from kubetag.errors import BadInput
+from kubetag.api import BadInput
+from kubetag.aws.cloudtrail import WATCHED, parse_event
 from kubetag.sandbox.calls import TERRAFORM, Caller
 
 SAMPLES = {
@@ -15,7 +15,7 @@ BALANCERS = "elasticloadbalancing"
 
 def test_there_is_a_sample_for_each_call_that_is_heard():
     sampled = {(event["source"].removeprefix("aws."), event["detail"]["eventName"]) for event in SAMPLES.values()}
-    assert sampled == {(service, name) for service, names in HEARD.items() for name in names}
+    assert sampled == {(service, name) for service, names in WATCHED.items() for name in names}
 
 
 @pytest.mark.parametrize("name", SAMPLES)

@@ -10,15 +10,15 @@ import pytest
 from botocore.loaders import Loader
 
 from kubetag.aws.deletable import read_deletable
-from kubetag.aws.probes import probe_reads
+from kubetag.aws.read_access import try_reads
 from kubetag.estate.model import Source
 from kubetag.plan import make_plan
 from kubetag.policy.model import Policy
 from kubetag.rules.book import coverage
 from kubetag.rules.memory import NOTHING
-from kubetag.tags import ELB, LEGACY
 from tests.aws.wire import ACCOUNT, Wire
 from tests.builders import BLUE, NOW, Network, tag_list, tagged
+from tests.keys import ELB, LEGACY
 
 NEWER = {
     "Subnet": ("NetworkFirewallConnectivityType", "BlockPublicAccessStates"),
@@ -133,7 +133,7 @@ def test_a_subnet_that_drops_inbound_connections_gets_no_elb_whatever_its_routes
 def test_a_region_without_fargate_is_no_failure_but_a_denial_is(wire, message, failed):
     wire.fail("eks.ListFargateProfiles", "AccessDeniedException", message=message)
     assert wire.read(everything=True).read.failed.keys() == failed
-    assert bool(probe_reads(wire.aws).errors["eks:ListFargateProfiles"]) == bool(failed)
+    assert bool(try_reads(wire.aws).errors["eks:ListFargateProfiles"]) == bool(failed)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +181,7 @@ def test_a_denied_read_of_launches_leaves_that_rule_unknown_and_doctor_names_it(
     wire.fail(call, "AccessDenied")
     read = wire.read().read
     assert (read.failed.keys(), coverage(read, Policy()).unknown.keys()) == ({source}, {"group-launch-rejected"})
-    assert [action for action, error in probe_reads(wire.aws).errors.items() if error] == [call.replace(".", ":")]
+    assert [action for action, error in try_reads(wire.aws).errors.items() if error] == [call.replace(".", ":")]
 
 
 def test_a_group_deleted_after_the_listing_does_not_fail_the_read(wire):

@@ -2,7 +2,7 @@
 
 from kubetag.aws.clients import Aws
 from kubetag.sandbox.network import Network, tag_list
-from kubetag.tags import ELB, INTERNAL_ELB, OWNED, SERVICE_NAME, cluster_key
+from tests.keys import ELB, INTERNAL_ELB, OWNED, SERVICE_NAME, cluster_key
 
 
 def build_eks_network(aws: Aws) -> tuple[Network, list[str]]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from kubetag.policy.load import parse_policy
+from kubetag.api import parse_policy
 from tests.infra.template import HUB, REGION, Template
 
 MEMBER = "222222222222"

@@ -1,5 +1,4 @@
 import ast
-import json
 import os
 import subprocess
 import sys
@@ -9,8 +8,7 @@ import aws_lambda_powertools
 import boto3
 import pytest
 
-from kubetag.policy.load import parse_policy
-from kubetag.policy.model import Policy
+from kubetag.api import parse_policy
 from kubetag_cdk.bundle import build_bundle, choose_runtime, find_interpreter
 from tests.infra.lambda_runtime import HANDLERS, import_handlers, run
 from tests.infra.policies import POLICIES
@@ -70,7 +68,7 @@ def test_its_sdk_describes_each_service_that_the_handlers_may_call(bundle):
 
 
 def test_the_policy_travels_as_json(bundle):
-    assert Policy.from_document(json.loads((bundle / "policy.json").read_text())) == POLICY
+    assert parse_policy((bundle / "policy.json").read_text()) == POLICY
 
 
 def test_the_command_line_and_the_policy_reader_are_left_out(bundle):
@@ -110,7 +108,7 @@ def test_without_the_runtimes_interpreter_it_ships_source_alone(tmp_path):
 
 def test_a_folder_in_use_is_not_overwritten(bundle):
     with pytest.raises(FileExistsError):
-        build_bundle(Policy(), bundle)
+        build_bundle(POLICY, bundle)
 
 
 def test_an_interpreter_counts_only_if_it_runs_and_is_that_version(tmp_path, monkeypatch):

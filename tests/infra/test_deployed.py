@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from kubetag.aws.cloudtrail import parse_event
-from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
 from tests.infra.account import build_eks_network, build_self_managed_cluster, build_trail
 from tests.infra.deployment import Deployment, moto_server
 from tests.infra.iam import Request, Role, ec2_arn
 from tests.infra.policies import MEMBER, ROOT, member_stack
 from tests.infra.template import HUB, listed, queue_arn
+from tests.keys import ELB, INTERNAL_ELB, cluster_key
 
 BLUE, GONE = cluster_key("blue"), cluster_key("gone")
 POLICY = """

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kubetag.policy.load import parse_policy
+from kubetag.api import parse_policy
 from kubetag_cdk.member import member_template, region_template
 from tests.infra.policies import POLICIES, nag_findings, synthesized
 

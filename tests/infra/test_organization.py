@@ -4,9 +4,8 @@ import sys
 
 import pytest
 
-from kubetag.errors import BadInput
-from kubetag.policy.load import parse_policy
-from kubetag_cdk.reach import Reach
+from kubetag.api import BadInput, parse_policy
+from kubetag_cdk.footprint import Footprint
 from tests.infra.iam import Request, Role
 from tests.infra.policies import MEMBER, POLICIES, member_stack, synthesize, synthesized
 from tests.infra.template import HUB, REGION
@@ -114,11 +113,11 @@ organization: {{stack_set: false}}
 )
 def test_a_reach_that_cannot_be_deployed_says_what_to_set(text, region, message):
     with pytest.raises(BadInput, match=message):
-        Reach(parse_policy(text), HUB, region)
+        Footprint(parse_policy(text), HUB, region)
 
 
 def test_listing_only_the_hubs_own_account_and_region_adds_nothing():
-    assert not Reach(parse_policy(f"{{accounts: ['{HUB}'], regions: [{REGION}]}}"), HUB, REGION).is_wide
+    assert not Footprint(parse_policy(f"{{accounts: ['{HUB}'], regions: [{REGION}]}}"), HUB, REGION).is_wide
 
 
 def write_out(policy):

@@ -4,8 +4,8 @@ from itertools import product
 import botocore.session
 import pytest
 
-from kubetag.aws.cloudtrail import CONTROLLER_CALLS, CONTROLLER_ERRORS, HEARD, TAGGED_PREFIXES, parse_event
-from kubetag.policy.model import Policy
+from kubetag.api import parse_policy
+from kubetag.aws.cloudtrail import CONTROLLER_CALLS, CONTROLLER_ERRORS, TAGGED_PREFIXES, WATCHED, parse_event
 from kubetag_cdk.member import member_template
 from tests.infra.moto_server import Pattern
 from tests.infra.policies import MEMBER, ROOT, member_stack, synthesized
@@ -80,7 +80,7 @@ def test_there_is_a_sample_for_each_call_and_each_matches():
     events = [json.loads(path.read_text()) for path in SAMPLES]
     assert [path.name for path, event in zip(SAMPLES, events, strict=True) if not passes(event)] == []
     sampled = {(event["source"].removeprefix("aws."), parse_event(event).name) for event in events}
-    assert sampled >= {(service, name) for service, names in HEARD.items() for name in names}
+    assert sampled >= {(service, name) for service, names in WATCHED.items() for name in names}
 
 
 def test_a_controllers_failed_calls_pass_in_the_hub_and_in_members_though_they_name_no_resource():
@@ -101,10 +101,10 @@ def test_each_sample_of_a_failed_call_matches():
 def test_no_call_in_the_pattern_has_a_namesake_in_another_of_its_services():
     models = {"ec2": ["ec2"], "eks": ["eks"], ELB: ["elb", "elbv2"]}
     session = botocore.session.get_session()
-    for service in HEARD:
-        others = [model for other in HEARD if other != service for model in models[other]]
+    for service in WATCHED:
+        others = [model for other in WATCHED if other != service for model in models[other]]
         theirs = {name for model in others for name in session.get_service_model(model).operation_names}
-        assert not theirs & {*HEARD[service], *CONTROLLER_CALLS.get(service, ())}
+        assert not theirs & {*WATCHED[service], *CONTROLLER_CALLS.get(service, ())}
 
 
 def test_events_that_others_forward_to_the_default_bus_are_left_alone():
@@ -124,5 +124,5 @@ def test_members_forward_from_covered_regions_and_the_hub_takes_it():
 def test_the_longest_pattern_is_within_the_default_quota(many):
     regions = tuple(f"ap-southeast-{n}" for n in range(many))
     parameters = {"HubAccount": HUB, "HubRegion": REGION}
-    stack = Template(member_template(Policy(regions=regions)), MEMBER, regions[-1], parameters)
+    stack = Template(member_template(parse_policy(f"regions: {list(regions)}")), MEMBER, regions[-1], parameters)
     assert len(json.dumps(stack.one("Events::Rule")["EventPattern"], separators=(",", ":"))) <= 2048

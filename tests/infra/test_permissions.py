@@ -2,14 +2,13 @@ import json
 
 import pytest
 
-from kubetag.errors import BadInput
-from kubetag.policy.load import parse_policy
+from kubetag.api import BadInput, parse_policy
 from kubetag.rules.book import RULES
-from kubetag.tags import ELB, INTERNAL_ELB, LEGACY, UNMANAGED, cluster_key
 from kubetag_cdk.member import member_template
 from tests.infra.iam import Request, Role, ec2_arn
 from tests.infra.policies import MEMBER, POLICIES, ROOT, hub_role, member_stack, synthesize, synthesized
 from tests.infra.template import HUB, REGION, Template, listed, queue_arn
+from tests.keys import ELB, INTERNAL_ELB, LEGACY, UNMANAGED, cluster_key
 
 BLUE, GREEN, GONE = map(cluster_key, ("blue", "green", "gone"))
 MEMBER_ROLE = f"arn:aws:iam::{MEMBER}:role/kubetag-member"

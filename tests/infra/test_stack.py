@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from kubetag.errors import BadInput
+from kubetag.api import BadInput
 from tests.infra.iam import Request, Role
 from tests.infra.moto_server import Pattern
 from tests.infra.policies import POLICIES, synthesize, synthesized

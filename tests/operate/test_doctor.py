@@ -2,42 +2,22 @@ import io
 import json
 import zipfile
 from datetime import UTC, datetime
-from types import SimpleNamespace
 
 import pytest
 from botocore.client import BaseClient
-from botocore.exceptions import ClientError, EndpointConnectionError
+from botocore.exceptions import EndpointConnectionError
 
-from kubetag.aws.deployment import PARAMETER, find_deployment
-from kubetag.aws.probes import probe_reads
-from kubetag.operate.doctor import event_path as path
 from kubetag.sandbox.calls import CONSOLE
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.shop import build_shop
 from kubetag_cdk import permissions
 
+PARAMETER = "/kubetag/deployment"
 PLACE = f"{ACCOUNT} {REGION}"
 
 
 def queue_arn(name):
     return f"arn:aws:sqs:{REGION}:{ACCOUNT}:{name}"
-
-
-@pytest.fixture
-def answers(monkeypatch):
-    """By operation: an error code, an exception or a response to give in moto's place."""
-    given, real = {}, BaseClient._make_api_call
-
-    def call(client, operation, query):
-        answer = given.get(operation)
-        if isinstance(answer, str):
-            raise ClientError({"Error": {"Code": answer, "Message": "no"}}, operation)
-        if isinstance(answer, Exception):
-            raise answer
-        return real(client, operation, query) if answer is None else answer
-
-    monkeypatch.setattr(BaseClient, "_make_api_call", call)
-    return given
 
 
 @pytest.fixture
@@ -63,7 +43,7 @@ def stack(deploy, monkeypatch):
     client("events").put_rule(Name="kubetag-sweep", ScheduleExpression="rate(1 hour)")
     client("events").put_targets(Rule="kubetag-sweep", Targets=[{"Id": "1", "Arn": function["FunctionArn"]}])
     made.dead = client("sqs").create_queue(QueueName="kubetag-dead")["QueueUrl"]
-    manifest = find_deployment(made.aws).manifest.to_json() | {
+    manifest = json.loads(client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"]) | {
         "rules": [{"name": name, "bus": "default"} for name in ("kubetag-events", "kubetag-sweep")],
         "functions": list(made.mappings),
         "dead_letter_queues": [made.dead],
@@ -177,13 +157,22 @@ def test_a_read_denied_only_to_the_functions_is_a_gap(stack, gaps, answers):
     assert_gaps(gaps(), "sweep ... NatGateways could not be read")
 
 
-def test_the_probes_are_the_reads_that_the_stack_grants_and_a_teardown_needs(cloud, answers):
+def test_it_tries_the_reads_that_the_stack_grants_and_a_teardown_needs(cloud, answers, cli, monkeypatch):
     answers["ListInstanceProfiles"] = {"InstanceProfiles": [{"Roles": [{"Arn": "arn:aws:iam::1:role/node"}]}]}
     answers["SimulatePrincipalPolicy"] = {"EvaluationResults": []}
     answers["DescribeAutoScalingGroups"] = {"AutoScalingGroups": [{"AutoScalingGroupName": "nodes"}]}
     answers["DescribeScalingActivities"] = answers["GetInstanceMetadataDefaults"] = {}
-    for_teardown = ["ec2:DescribeNetworkInterfaces", "tag:GetResources"]
-    assert probe_reads(build_shop().aws) == (dict.fromkeys([*permissions.reads(trails=False), *for_teardown]), [])
+    wanted = {*permissions.reads(trails=False), "ec2:DescribeNetworkInterfaces", "tag:GetResources"}
+    build_shop()
+    tried, real = set(), BaseClient._make_api_call
+
+    def call(client, operation, query):
+        tried.add(f"{client.meta.service_model.signing_name.replace('tagging', 'tag')}:{operation}")
+        return real(client, operation, query)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", call)
+    assert f": {len(wanted)} reads are allowed.\n" in cli("doctor", "--no-deployment").out
+    assert wanted <= tried
 
 
 def test_another_region_needs_its_forwarding_rule_and_a_sweep(stack, gaps):
@@ -270,7 +259,7 @@ def probed(stack, cli, monkeypatch):
             return real(client, operation, query)
 
         monkeypatch.setattr(BaseClient, "_make_api_call", call)
-        monkeypatch.setattr(path, "time", SimpleNamespace(sleep=stack.run))
+        monkeypatch.setattr("time.sleep", stack.run)
         checks = cli("doctor", "--test-event", "--wait", 10, "--format", "json").json["checks"]
         (verdict,) = [each for each in checks if each["check"] == "test-event"]
         return f"{verdict['status']} {verdict['message']}"

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from kubetag.alerts.failed_calls import BAD_SUBNET, DENIED, TOO_MANY_TAGS
-from kubetag.aws.event_fields import effects, first, request_tags, values
+from kubetag.aws.event_fields import effects, first, tags_in, values
 from kubetag.errors import AwsError, BadInput
 from kubetag.estate.owners import balancer_owner
 from kubetag.estate.shapes import classic_arn
@@ -46,7 +46,7 @@ _PATHS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "eks": {"CreateCluster": ("req.name",), "DeleteCluster": ("req.name",)},
 }
-HEARD = {service: tuple(calls) for service, calls in _PATHS.items()}
+WATCHED = {service: tuple(calls) for service, calls in _PATHS.items()}
 
 CONTROLLER_CALLS = {
     "ec2": ("CreateTags", "CreateSecurityGroup", "AuthorizeSecurityGroupIngress"),
@@ -145,7 +145,7 @@ def parse_event(event: Any, own_roles: Collection[str] = ()) -> Hint:
     )
     if _CONTROLLER_AGENT.search(agent := first(record, "userAgent")):
         version = _LBC_VERSION.search(agent)
-        cluster = balancer_owner(request_tags(record))[1]
+        cluster = balancer_owner(tags_in(record))[1]
         hint = hint._replace(
             cluster=cluster, controller=version and f"lbc@{version[1]}", failure=_failure(record, service)
         )

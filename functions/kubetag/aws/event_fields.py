@@ -1,11 +1,11 @@
 """Finds things in a CloudTrail record, whatever its shape, and works out what its call left behind."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kubetag.hints import Aspect, ExpectedState, Hint
 
-_TAG_LISTS = ("req.tagSet.items", "req.tags", "req.tagSpecificationSet.items.tags")
+_REQUEST_TAGS = ("req.tagSet.items", "req.tags", "req.tagSpecificationSet.items.tags")
 _TARGETS = ("gatewayId", "natGatewayId", "transitGatewayId", "vpcEndpointId", "egressOnlyInternetGatewayId")
 _DESTINATIONS = ("destinationCidrBlock", "destinationIpv6CidrBlock", "destinationPrefixListId")
 _CREATING = ("CreateSubnet", "CreateRouteTable", "AttachInternetGateway", "CreateNatGateway", "CreateLoadBalancer")
@@ -31,15 +31,15 @@ def first(record: Any, *paths: str) -> str:
     return next(iter(values(record, *paths)), "")
 
 
-def request_tags(record: Any) -> dict[str, str]:
-    return {key: first(tag, "value") for tag in _found(record, *_TAG_LISTS) if (key := first(tag, "key"))}
+def tags_in(record: Any, paths: Sequence[str] = _REQUEST_TAGS) -> dict[str, str]:
+    return {key: first(tag, "value") for tag in _found(record, *paths) if (key := first(tag, "key"))}
 
 
 def effects(hint: Hint, record: Any) -> Iterator[ExpectedState]:
     """Only what a read of the VPC can confirm."""
     name = hint.name
     if name in ("CreateTags", "AddTags"):
-        yield from (ExpectedState("", Aspect.TAG, value, key) for key, value in request_tags(record).items())
+        yield from (ExpectedState("", Aspect.TAG, value, key) for key, value in tags_in(record).items())
     elif hint.tagging:
         yield from _removals(hint, record)
     elif name.endswith("Route"):

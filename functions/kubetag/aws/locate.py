@@ -6,7 +6,7 @@ from typing import Any
 from kubetag.aws import balancers, eks
 from kubetag.aws.clients import Aws
 from kubetag.aws.cloudtrail import is_watched
-from kubetag.aws.collect import where
+from kubetag.aws.collect import by_id
 from kubetag.estate.shapes import classic_arn
 from kubetag.hints import Hint
 
@@ -45,9 +45,8 @@ def locate(aws: Aws, hints: Sequence[Hint]) -> list[set[str] | None]:
 def _ec2_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
     vpcs_of: VpcsById = {each: {each} for each in ids if each.startswith("vpc-")}
     for prefix, (operation, key, name, own_id) in _LOOKUPS.items():
-        wanted = sorted(each for each in ids if each.startswith(prefix))
-        for start in range(0, len(wanted), 200):
-            for item in aws.items("ec2", operation, key, 100, Filters=[where(name, wanted[start : start + 200])]):
+        for filters in by_id(name, (each for each in ids if each.startswith(prefix))):
+            for item in aws.items("ec2", operation, key, 100, Filters=filters):
                 vpcs_of.setdefault(item[own_id], set()).update(_vpcs_of(item))
     # DHCP options that no VPC uses, and an address that no NAT gateway uses, matter to no rule.
     loose = [each for each in ids if each.startswith(("dopt-", "eipalloc-"))]

@@ -19,6 +19,8 @@ from kubetag.state.record import WHOLE, Json, Lease, Place, Record
 
 LEASE_SECONDS = 330
 """Longer than any function's timeout, so that a live worker never outlasts its lease."""
+MISSED_SWEEPS = 3
+"""After this many intervals with no sweep, a region is no longer being watched."""
 _KEEP_UNTOUCHED_RECORD = 90 * 86400
 _FREE = "attribute_not_exists(held_until) OR held_until < :now"
 _PAUSE, _COVERAGE, _SLOW = (key_of("control", name) for name in ("pause", "coverage", "slow-sweep"))
@@ -104,9 +106,9 @@ class StateTable:
         """Deletes the record of a VPC that is gone. Raises `Busy` if someone holds its lease."""
         self._items.drop_parts(self._items.delete(key_of("state", *place), _FREE, now=clock.now()), {})
 
-    def note_event(self, place: Place, probe: str | None) -> None:
+    def note_event(self, place: Place, test_key: str | None) -> None:
         """This and `note_sweep_end` need no lease, so they keep to attributes beside the record's body."""
-        self._note(place, {"received_at": clock.now()} | ({"probe": probe} if probe else {}))
+        self._note(place, {"received_at": clock.now()} | ({"probe": test_key} if test_key else {}))
 
     def note_sweep_end(self, place: Place, seconds: float | None) -> None:
         self._note(place, {"sweep_ended_at": clock.now()} | ({} if seconds is None else {"sweep_seconds": seconds}))
@@ -117,9 +119,10 @@ class StateTable:
     def note_slow_sweep(self, seconds: float) -> None:
         self._put(_SLOW, _SLOW_SWEEP.dump(SlowSweep(clock.now(), seconds)))
 
-    def slow_sweep(self) -> SlowSweep | None:
-        """The last one."""
-        return self._control(_SLOW, _SLOW_SWEEP.load)
+    def slow_sweep(self, every: float) -> float | None:
+        """How long one took, if there was one in the last two intervals."""
+        slow = self._control(_SLOW, _SLOW_SWEEP.load)
+        return slow.seconds if slow and clock.now() - slow.at < 2 * every else None
 
     def holds(self, account: str = "", region: str = "") -> list[Hold]:
         return list(map(self._hold, self._items.query("hold", account, region)))
@@ -144,7 +147,10 @@ class StateTable:
         return facts
 
     def forget_facts(self, facts: Facts) -> None:
-        self._items.drop_parts(self._items.delete(key_of("cluster", *facts[:4])), {})
+        """Unless a sync has replaced them since they were read."""
+        key = key_of("cluster", *facts[:4])
+        if (item := self._items.get(key)) and self._facts(item) == facts:
+            self._items.drop_parts(self._items.delete(key), {})
 
     def pause_state(self) -> Json | None:
         """A pause that cannot be opened is still a pause."""

@@ -9,8 +9,7 @@ from kubetag import clock
 from kubetag.aws.clients import Aws, error_code
 from kubetag.aws.deployment import RuleName
 
-FORWARDING_RULE = "kubetag-forward"
-FORWARDER = RuleName(FORWARDING_RULE, "default")
+FORWARDING_RULE = RuleName("kubetag-forward", "default")
 """In each covered account and region but the hub's own."""
 LOCAL_RULE, FORWARDED_RULE = RuleName("kubetag-events", "default"), RuleName("kubetag-forwarded", "kubetag")
 """The hub's rules for its own region's events, and for those that are forwarded to it."""
@@ -23,8 +22,8 @@ class EventRule(NamedTuple):
     targets: list[str]
 
 
-class Mapping(NamedTuple):
-    """An event source mapping: what polls a queue for a function."""
+class EventSourceMapping(NamedTuple):
+    """What polls a queue for a function."""
 
     id: str
     state: str
@@ -50,7 +49,7 @@ def read_rule(aws: Aws, name: str, bus: str) -> EventRule:
 def forwarded_to(aws: Aws) -> tuple[str, str] | None:
     """The account and region of the hub to which this one sends its events."""
     try:
-        targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=FORWARDING_RULE)
+        targets = aws.items("events", "list_targets_by_rule", "Targets", Rule=FORWARDING_RULE.name)
     except ClientError as error:
         if is_missing(error):
             return None
@@ -59,9 +58,9 @@ def forwarded_to(aws: Aws) -> tuple[str, str] | None:
     return next(((arn[4], arn[3]) for arn in buses), None)
 
 
-def read_mappings(aws: Aws, function: str) -> list[Mapping]:
+def read_mappings(aws: Aws, function: str) -> list[EventSourceMapping]:
     found = aws.items("lambda", "list_event_source_mappings", "EventSourceMappings", FunctionName=function)
-    return [Mapping(each["UUID"], each["State"], queue_name(each["EventSourceArn"])) for each in found]
+    return [EventSourceMapping(each["UUID"], each["State"], queue_name(each["EventSourceArn"])) for each in found]
 
 
 def count_waiting(aws: Aws, queue: str, running: bool = False) -> int:

@@ -14,7 +14,7 @@ from kubetag.estate.typos import intended_key, miscased
 from kubetag.policy.model import ClusterPolicy, Policy
 
 
-class Census:
+class ClusterFinder:
     """The evidence for clusters in one read of a region."""
 
     def __init__(self, snapshot: Raw, policy: Policy, vpc_of: Mapping[str, str]) -> None:

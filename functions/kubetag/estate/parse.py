@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from kubetag.errors import AwsError
 from kubetag.estate import permissions, shapes
 from kubetag.estate.autoscalers import autoscalers, role_vpcs
-from kubetag.estate.clusters import Census, running_names
+from kubetag.estate.clusters import ClusterFinder, running_names
 from kubetag.estate.model import (
     DELETABLE,
     LoadBalancer,
@@ -42,12 +42,12 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
         (raw.get("VpcId"), Part(raw["GroupId"], "security group", tags_of(raw), name=raw.get("GroupName") or ""))
         for raw in items(snapshot, Source.SECURITY_GROUPS)
     )
-    census = Census(snapshot, policy, vpc_of)
-    names = census.eks_names | running_names([*_flat(instances)], scaling, _flat(groups))
-    read = _surroundings(snapshot, census.eks_names, names, _flat(tables))
+    finder = ClusterFinder(snapshot, policy, vpc_of)
+    names = finder.eks_names | running_names([*_flat(instances)], scaling, _flat(groups))
+    read = _region_read(snapshot, finder.eks_names, names, _flat(tables))
     read = read._replace(
         aliases=frozenset(name for e in policy.entries_in(read.account, read.region, names) for name in e.aliases),
-        autoscalers=tuple(sorted(set(autoscalers(census.eks, instances, groups)))),
+        autoscalers=tuple(sorted(set(autoscalers(finder.eks, instances, groups)))),
         role_vpcs=role_vpcs(subnets.items()),
     )
     balancers, parts = _balancers(snapshot, read), _parts(snapshot)
@@ -69,7 +69,7 @@ def parse_region(snapshot: Raw, policy: Policy) -> Region:
             scaling_groups=tuple(scaling_in[key]),
             other_instances=tuple(each for each in instances[key] if not each.clusters),
         )
-        vpcs.append(census.with_clusters(vpc))
+        vpcs.append(finder.with_clusters(vpc))
     return Region(read, tuple(vpcs))
 
 
@@ -103,7 +103,7 @@ def _failure(snapshot: Raw, source: str) -> AwsError:
     return AwsError("", message=str(snapshot["Unreadable"][source]))
 
 
-def _surroundings(snapshot: Raw, eks: set[str], names: set[str], tables: Iterable[RouteTable]) -> RegionRead:
+def _region_read(snapshot: Raw, eks: set[str], names: set[str], tables: Iterable[RouteTable]) -> RegionRead:
     failed = {source: error for source, error in failures(snapshot).items() if source not in DELETABLE}
     tagged: dict[str, list[str]] = defaultdict(list)
     for table in tables:

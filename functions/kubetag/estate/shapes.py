@@ -168,7 +168,7 @@ def _balancer(raw: Raw, arn: str, kind: str, subnets: Iterable[str], tags: Tags)
 
 
 def node(raw: Raw) -> Node:
-    """Its `clusters` are all that its tags leave open. `Census` settles on one."""
+    """Its `clusters` are all that its tags leave open. `ClusterFinder` settles on one."""
     tags, interfaces = tags_of(raw), interface_groups(raw)
     primary = _group_ids(raw.get("SecurityGroups")) or next(iter(interfaces), ())
     return Node(

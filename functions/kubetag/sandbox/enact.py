@@ -7,11 +7,13 @@ from typing import Any
 from botocore.exceptions import ClientError, ParamValidationError
 
 from kubetag.aws import balancers
-from kubetag.aws.event_fields import values
+from kubetag.aws.event_fields import first, tags_in, values
+from kubetag.aws.tagging import Tagger
 from kubetag.estate.shapes import classic_arn
+from kubetag.findings import Change
 from kubetag.hints import Hint
 from kubetag.sandbox.cloud import next_id
-from kubetag.sandbox.network import Network, tag_list
+from kubetag.sandbox.network import Network
 from kubetag.wording import short_id
 
 Call = Mapping[str, Any]
@@ -31,14 +33,6 @@ def enact(shop: Network, hint: Hint, call: Call) -> Hint:
     )
 
 
-def _tags(call: Call, *path: str) -> dict[str, str]:
-    found: Any = call
-    for step in path:
-        found = found.get(step) if isinstance(found, Mapping) else None
-    pairs = [each for each in found if isinstance(each, Mapping)] if isinstance(found, list) else []
-    return {str(each.get("key")): str(each.get("value") or "") for each in pairs}
-
-
 def _local_arn(shop: Network, arn: str) -> str:
     name = short_id(arn)
     v2 = (each["LoadBalancerArn"] for each in balancers.list_v2(shop.aws) if each["LoadBalancerName"] == name)
@@ -46,14 +40,14 @@ def _local_arn(shop: Network, arn: str) -> str:
 
 
 def _create_subnet(shop: Network, hint: Hint, call: Call) -> None:
-    subnet, tags = hint.resources[0], _tags(call, "responseElements", "subnet", "tagSet", "items")
-    zone = "".join(values(call, "resp.subnet.availabilityZone"))[-1:]
+    subnet, tags = hint.resources[0], tags_in(call, ["resp.subnet.tagSet.items"])
+    zone = first(call, "resp.subnet.availabilityZone")[-1:]
     if subnet not in shop.subnets.values():
         shop.subnet(tags.get("Name", subnet), zone if zone and zone in "abcdef" else "a", None, tags, subnet)
 
 
 def _associate(shop: Network, hint: Hint, call: Call) -> None:
-    with next_id("".join(values(call, "resp.associationId"))):
+    with next_id(first(call, "resp.associationId")):
         shop.ec2.associate_route_table(RouteTableId=hint.resources[0], SubnetId=hint.resources[-1])
 
 
@@ -63,10 +57,7 @@ def _create_route_table(shop: Network, hint: Hint, call: Call) -> None:
 
 
 def _route(shop: Network, hint: Hint, call: Call) -> None:
-    route = {
-        "RouteTableId": hint.resources[0],
-        "DestinationCidrBlock": "".join(values(call, "req.destinationCidrBlock")),
-    }
+    route = {"RouteTableId": hint.resources[0], "DestinationCidrBlock": first(call, "req.destinationCidrBlock")}
     with suppress(ClientError):
         shop.ec2.delete_route(**route)
     if values(call, "req.gatewayId"):
@@ -78,7 +69,7 @@ def _route(shop: Network, hint: Hint, call: Call) -> None:
 def _ec2_tags(shop: Network, hint: Hint, call: Call) -> None:
     for resource in hint.resources:
         if hint.name == "CreateTags":
-            shop.tag(resource, _tags(call, "requestParameters", "tagSet", "items"))
+            shop.tag(resource, tags_in(call))
         elif keys := hint.keys or tuple(shop.tags(resource)):
             shop.untag(resource, *keys)
 
@@ -88,20 +79,13 @@ def _create_balancer(shop: Network, hint: Hint, call: Call) -> None:
     kind = "classic" if arn.count("/") == 1 else "network" if ":loadbalancer/net/" in arn else "application"
     subnets = [shop.subnets[f"shop-{'private' if internal else 'public'}-{zone}"] for zone in "ab"]
     scheme = "internal" if internal else "internet-facing"
-    shop.balancer(short_id(arn), kind, subnets, _tags(call, "requestParameters", "tags"), scheme)
+    shop.balancer(short_id(arn), kind, subnets, tags_in(call), scheme)
 
 
 def _balancer_tags(shop: Network, hint: Hint, call: Call) -> None:
-    arn, tags = _local_arn(shop, hint.resources[0]), tag_list(_tags(call, "requestParameters", "tags"))
-    if arn.count("/") > 1:
-        client, which, keys = shop.aws.client("elbv2"), {"ResourceArns": [arn]}, {"TagKeys": list[Any](hint.keys)}
-    else:
-        client, which = shop.aws.client("elb"), {"LoadBalancerNames": [short_id(arn)]}
-        keys = {"Tags": [{"Key": key} for key in hint.keys]}
-    if hint.name == "AddTags":
-        client.add_tags(**which, Tags=tags)
-    else:
-        client.remove_tags(**which, **keys)
+    arn, tags = _local_arn(shop, hint.resources[0]), tags_in(call) if hint.name == "AddTags" else {}
+    if hint.keys:
+        Tagger(shop.aws).make(tuple(Change(arn, key, None, tags.get(key)) for key in hint.keys))
 
 
 _ACTIONS: dict[str, Callable[[Network, Hint, Call], Any]] = {

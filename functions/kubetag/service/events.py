@@ -17,7 +17,7 @@ from kubetag.reconcile import Reconciler, Writer
 from kubetag.rules.book import CALL_FAILED, action
 from kubetag.service.announce import account_for, announce, passing_errors
 from kubetag.service.health import note_failed_calls
-from kubetag.service.messages import MAX_HOPS, Job, Look
+from kubetag.service.messages import MAX_HOPS, Job, Recheck
 from kubetag.service.runtime import Runtime
 from kubetag.service.telemetry import logger, measure
 from kubetag.state.lag import expect_event, next_try
@@ -32,33 +32,33 @@ _BUSY_DELAY = 30
 _CLOCK_SKEW = 5
 _SPARE_HOPS = 4
 
-Looks = Sequence[tuple[str, Look]]
+Received = Sequence[tuple[str, Recheck]]
 """Each with the id of the message that it came from."""
 
 
 def handle_batch(runtime: Runtime, bodies: Mapping[str, str], time_left: Callable[[], float]) -> dict[str, Exception]:
     """Returns the error of each message that should be delivered again."""
     batch = _Batch(runtime, time_left)
-    regions: dict[tuple[str, str], list[tuple[str, Look]]] = defaultdict(list)
+    regions: dict[tuple[str, str], list[tuple[str, Recheck]]] = defaultdict(list)
     for message, body in bodies.items():
         with batch.blaming([message]):
-            if look := _read(runtime, body):
-                regions[look.account, look.region].append((message, look))
-    for (account, region), looks in regions.items():
-        with batch.blaming([message for message, _ in looks]):
+            if recheck := _read(runtime, body):
+                regions[recheck.account, recheck.region].append((message, recheck))
+    for (account, region), received in regions.items():
+        with batch.blaming([message for message, _ in received]):
             try:
-                batch.handle_region(runtime.reconciler(account, region), looks)
+                batch.handle_region(runtime.reconciler(account, region, runtime.table.facts(account, region)), received)
             except Unreachable as error:
                 logger.warning("events dropped; the sweep reports the account", reason=str(error))
     return batch.failures
 
 
-def _read(runtime: Runtime, body: str) -> Look | None:
+def _read(runtime: Runtime, body: str) -> Recheck | None:
     data = json.loads(body)
     if isinstance(data, dict) and "kubetag" in data:
-        look = Look.from_json(data)
+        recheck = Recheck.from_json(data)
         # It may have been queued under another policy.
-        return look if runtime.covers(look.account, look.region) else None
+        return recheck if runtime.covers(recheck.account, recheck.region) else None
     if not isinstance(data, dict) or "detail" not in data:
         raise KubetagError("the message is not an EventBridge envelope")
     hint = parse_event(data, (*runtime.own_roles, runtime.accounts.role_arn(str(data.get("account")))))
@@ -71,7 +71,7 @@ def _read(runtime: Runtime, body: str) -> Look | None:
         return None
     if hint.tagging and not hint.failure:
         hint = hint._replace(resources=tuple(filter(is_watched, hint.resources)))
-    return Look(hint.account, hint.region, hints=(hint,))
+    return Recheck(hint.account, hint.region, hints=(hint,))
 
 
 class _Batch:
@@ -88,23 +88,23 @@ class _Batch:
             logger.exception("messages failed", messages=messages)
             self.failures |= dict.fromkeys(messages, error)
 
-    def handle_region(self, reconciler: Reconciler, looks: Looks) -> None:
-        events = [(message, look.hints[0]) for message, look in looks if look.hints and not look.hops]
+    def handle_region(self, reconciler: Reconciler, received: Received) -> None:
+        events = [(message, recheck.hints[0]) for message, recheck in received if recheck.hints and not recheck.hops]
         self._note_arrivals(reconciler, events)
-        failed = [(message, look) for message, look in looks if look.hints and look.hints[0].failure]
+        failed = [(message, recheck) for message, recheck in received if recheck.hints and recheck.hints[0].failure]
         if failed:
             with self.blaming([message for message, _ in failed]):
-                self._note_failed_calls(reconciler, [look for _, look in failed])
-        done = {message for message, hint in events if hint.probe} | {message for message, _ in failed}
-        for vpc, group in self._by_vpc(reconciler, [each for each in looks if each[0] not in done]).items():
+                self._note_failed_calls(reconciler, [recheck for _, recheck in failed])
+        done = {message for message, hint in events if hint.test_key} | {message for message, _ in failed}
+        for vpc, group in self._by_vpc(reconciler, [each for each in received if each[0] not in done]).items():
             with self.blaming([message for message, _ in group]):
-                hints = tuple(hint for _, look in group for hint in look.hints)
-                merged = group[0][1]._replace(vpc=vpc, hints=hints, hops=min(look.hops for _, look in group))
+                hints = tuple(hint for _, recheck in group for hint in recheck.hints)
+                merged = group[0][1]._replace(vpc=vpc, hints=hints, hops=min(recheck.hops for _, recheck in group))
                 if self._time_left() < _TIME_FOR_A_VPC:
                     self._later(merged, 0)
                     continue
                 try:
-                    self._look(reconciler, merged, woken=any(not look.hints for _, look in group))
+                    self._check(reconciler, merged, woken=any(not recheck.hints for _, recheck in group))
                 except Busy:
                     self._later(merged, _BUSY_DELAY * (1 + merged.hops // 3))
                 except Damaged as error:
@@ -113,34 +113,35 @@ class _Batch:
     def _note_arrivals(self, reconciler: Reconciler, events: Sequence[tuple[str, Hint]]) -> None:
         """What is about the region and no one VPC: that events arrive, and the doctor's call."""
         aws = reconciler.aws
-        probes = {message: hint.probe for message, hint in events if hint.probe}
-        with self.blaming(list(probes)):
+        tests = {message: hint.test_key for message, hint in events if hint.test_key}
+        with self.blaming(list(tests)):
             if events:
-                self._runtime.table.note_event(Place(aws.account, aws.region), max(probes.values(), default=None))
+                self._runtime.table.note_event(Place(aws.account, aws.region), max(tests.values(), default=None))
 
-    def _note_failed_calls(self, reconciler: Reconciler, looks: Sequence[Look]) -> None:
+    def _note_failed_calls(self, reconciler: Reconciler, received: Sequence[Recheck]) -> None:
         """No sweep can find these again, so with no hops left the queue keeps them."""
-        hints = tuple(hint for look in looks for hint in look.hints)
+        hints = tuple(hint for recheck in received for hint in recheck.hints)
         try:
             note_failed_calls(self._runtime, reconciler.aws, [(hint, hint.failure) for hint in hints if hint.failure])
         except Busy:
-            hops = min(look.hops for look in looks)
+            hops = min(recheck.hops for recheck in received)
             if hops >= MAX_HOPS:
                 raise
-            self._later(looks[0]._replace(hints=hints, hops=hops), _BUSY_DELAY * (1 + hops // 3))
+            self._later(received[0]._replace(hints=hints, hops=hops), _BUSY_DELAY * (1 + hops // 3))
         except Damaged as error:
             logger.warning("events dropped; the sweep reports the item", reason=str(error))
 
-    def _by_vpc(self, reconciler: Reconciler, looks: Looks) -> dict[str, list[tuple[str, Look]]]:
+    def _by_vpc(self, reconciler: Reconciler, received: Received) -> dict[str, list[tuple[str, Recheck]]]:
         groups = defaultdict(list)
         unplaced = []
-        for message, look in looks:
-            for part in [look] if look.vpc else [look._replace(vpc=hint.vpc, hints=(hint,)) for hint in look.hints]:
+        for message, recheck in received:
+            one_by_one = [recheck._replace(vpc=hint.vpc, hints=(hint,)) for hint in recheck.hints]
+            for part in [recheck] if recheck.vpc else one_by_one:
                 if part.vpc:
                     groups[part.vpc].append((message, part))
                 else:
                     unplaced.append((message, part))
-        for name in (name for _, look in looks for hint in look.hints for name in hint.resources):
+        for name in (name for _, recheck in received for hint in recheck.hints for name in hint.resources):
             reconciler.aws.cluster_homes.pop(name, None)  # A cluster's name may have been reused in another VPC.
         with self.blaming([message for message, _ in unplaced]):
             for each, vpcs in self._place(reconciler, unplaced):
@@ -148,19 +149,19 @@ class _Batch:
                     groups[vpc].append(each)
         return groups
 
-    def _place(self, reconciler: Reconciler, looks: Looks) -> list[tuple[tuple[str, Look], set[str]]]:
+    def _place(self, reconciler: Reconciler, received: Received) -> list[tuple[tuple[str, Recheck], set[str]]]:
         try:
-            located = locate(reconciler.aws, [look.hints[0] for _, look in looks])
+            located = locate(reconciler.aws, [recheck.hints[0] for _, recheck in received])
         except AWS_ERRORS as error:
             if not error_of(error).denied:
                 raise
             logger.warning("a look-up was denied; the sweep reports it", reason=str(error_of(error)))
-            located = [None] * len(looks)
-        placed = list(zip(looks, located, strict=True))
+            located = [None] * len(received)
+        placed = list(zip(received, located, strict=True))
         found = [(each, vpcs) for each, vpcs in placed if vpcs is not None]
         return found + self._from_records([each for each, vpcs in placed if vpcs is None])
 
-    def _from_records(self, lost: Looks) -> list[tuple[tuple[str, Look], set[str]]]:
+    def _from_records(self, lost: Received) -> list[tuple[tuple[str, Recheck], set[str]]]:
         """What was deleted is found in the records. What AWS does not show yet is tried again later."""
         if not lost:
             return []
@@ -169,16 +170,16 @@ class _Batch:
         home = {member: place.vpc for place, record in records.items() for member in record.members}
         swept = records.get(Place(account, region), Record()).swept_at
         found, unseen, blind = [], defaultdict(list), False
-        for message, look in lost:
-            hint = look.hints[0]
+        for message, recheck in lost:
+            hint = recheck.hints[0]
             if vpcs := {home[each] for each in hint.resources if each in home}:
-                found.append(((message, look), vpcs))
+                found.append(((message, recheck), vpcs))
             elif not hint.resources or (hint.deletion and not swept):
                 blind = True  # CloudTrail left out a very large request, or no sweep has filled the records yet.
             elif not hint.deletion:
-                unseen[look.hops].append(hint)
+                unseen[recheck.hops].append(hint)
         for hops, hints in unseen.items():
-            self._when_visible(Look(account, region, None, tuple(hints), hops))
+            self._when_visible(Recheck(account, region, None, tuple(hints), hops))
         if tagging := [hint for hint in unseen.get(0, ()) if hint.tagging]:
             # Another read may show the resource before we next look for it, and without these tags.
             with suppress(Busy, Damaged), self._runtime.table.lease(Place(account, region)) as lease:
@@ -188,50 +189,50 @@ class _Batch:
             send(self._runtime.home, self._runtime.work_queue, Job(account, region).to_json())
         return found
 
-    def _look(self, reconciler: Reconciler, look: Look, woken: bool) -> None:
-        place = Place(look.account, look.region, str(look.vpc))
+    def _check(self, reconciler: Reconciler, recheck: Recheck, woken: bool) -> None:
+        place = Place(recheck.account, recheck.region, str(recheck.vpc))
         with self._runtime.table.lease(place) as lease:
             record, now = lease.record, clock.now()
             if woken and record.wake_at <= now + _CLOCK_SKEW:
                 record.wake_at = 0
-            note_events(record, look.hints, reconciler.policy, now)
+            note_events(record, recheck.hints, reconciler.policy, now)
             # In a burst, reads are spaced ever further apart, up to the settling time.
             settle = reconciler.policy.alerts.settle
             next_read = min(record.read_at + min(3 * record.streak, settle), record.event_at + settle)
-            if record.streak - len(look.hints) >= BURST and now < next_read:
-                self._wake(record, look, next_read)
+            if record.streak - len(recheck.hints) >= BURST and now < next_read:
+                self._wake(record, recheck, next_read)
                 return
             seen = reconciler.read(place.vpc)
             if seen is None:
                 if retry := next_try((each for each in record.expected if each.until > now), now):
-                    self._wake(record, look, retry)
+                    self._wake(record, recheck, retry)
                 return
             outcome = reconciler.reconcile(lease, seen, Writer([self._runtime.table], _cause(record)))
             if wake := account_for(reconciler, record, outcome):
-                self._wake(record, look, wake)
+                self._wake(record, recheck, wake)
             announce(self._runtime, {place: lease})
         if errors := passing_errors(outcome):
             raise KubetagError(errors[0])
 
-    def _wake(self, record: Record, look: Look, when: float) -> None:
+    def _wake(self, record: Record, recheck: Recheck, when: float) -> None:
         """Books a later look, unless a chain of messages with hops to spare has one for no later than this."""
         now = clock.now()
         booked = record.wake_at if record.wake_at > now else inf
         when = min(when, now + MAX_DELAY, booked)
-        if when < booked or record.wake_hops > look.hops + _SPARE_HOPS:
-            self._later(look._replace(hints=()), when - now)
-            if look.hops < MAX_HOPS:
-                record.wake_at, record.wake_hops = when, look.hops
+        if when < booked or record.wake_hops > recheck.hops + _SPARE_HOPS:
+            self._later(recheck._replace(hints=()), when - now)
+            if recheck.hops < MAX_HOPS:
+                record.wake_at, record.wake_hops = when, recheck.hops
 
-    def _when_visible(self, look: Look) -> None:
-        if look.hops < len(RETRY_DELAYS):
-            self._later(look, RETRY_DELAYS[look.hops])
+    def _when_visible(self, recheck: Recheck) -> None:
+        if recheck.hops < len(RETRY_DELAYS):
+            self._later(recheck, RETRY_DELAYS[recheck.hops])
 
-    def _later(self, look: Look, delay: float) -> None:
-        if look.hops >= MAX_HOPS:
-            logger.warning("left for the next sweep", account=look.account, region=look.region, vpc=look.vpc)
+    def _later(self, recheck: Recheck, delay: float) -> None:
+        if recheck.hops >= MAX_HOPS:
+            logger.warning("left for the next sweep", account=recheck.account, region=recheck.region, vpc=recheck.vpc)
             return
-        for part in look._replace(hops=look.hops + 1).in_parts():
+        for part in recheck._replace(hops=recheck.hops + 1).in_parts():
             send(self._runtime.home, self._runtime.event_queue, part.to_json(), delay)
 
 

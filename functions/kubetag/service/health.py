@@ -9,6 +9,7 @@ from kubetag.alerts import failed_calls, ledger
 from kubetag.aws import trail
 from kubetag.aws.callers import cluster_of
 from kubetag.aws.clients import AWS_ERRORS, Aws
+from kubetag.aws.state import MISSED_SWEEPS
 from kubetag.errors import AwsError, Damaged
 from kubetag.estate.model import Source
 from kubetag.findings import Finding
@@ -58,8 +59,8 @@ def note_damage(runtime: Runtime, region: Place) -> None:
 
 def note_pace(runtime: Runtime) -> None:
     """One finding for the deployment, however many jobs were late."""
-    every, slow = runtime.policy.sweep.every, runtime.table.slow_sweep()
-    findings = [_slow(runtime, slow.seconds)] if slow and clock.now() - slow.at < 2 * every else []
+    seconds = runtime.table.slow_sweep(runtime.policy.sweep.every)
+    findings = [_slow(runtime, seconds)] if seconds else []
     _note(runtime, Place(runtime.home.account), findings, lambda each: each.rule == SLOW)
 
 
@@ -92,7 +93,7 @@ def note_region(
             answered |= {UNREADABLE} if runtime.table.peek(Place(place.account)) else set()
         over = {key for key, entry in record.open.items() if 0 < entry.last_seen <= now - _RETRIES_STOPPED}
         _enter(runtime, record, findings, lambda each: each.rule in answered or each.id in over)
-        if failed or now - record.swept_at > 3 * runtime.policy.sweep.every:
+        if failed or now - record.swept_at > MISSED_SWEEPS * runtime.policy.sweep.every:
             record.complete_since = None
         if aws:
             record.swept_at = now

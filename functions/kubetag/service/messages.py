@@ -17,7 +17,7 @@ _HINT_BYTES = 200_000
 T = TypeVar("T")
 
 
-class Look(NamedTuple):
+class Recheck(NamedTuple):
     """On the event queue: look at a VPC, or find out which VPC these hints are about."""
 
     account: str
@@ -27,13 +27,13 @@ class Look(NamedTuple):
     hops: int = 0
 
     def to_json(self) -> Json:
-        return {"kubetag": MESSAGE_VERSION, **_LOOK.dump(self)}
+        return {"kubetag": MESSAGE_VERSION, **_RECHECK.dump(self)}
 
     @staticmethod
-    def from_json(data: Any) -> "Look":
-        return _open(_LOOK, data)
+    def from_json(data: Any) -> "Recheck":
+        return _open(_RECHECK, data)
 
-    def in_parts(self) -> Iterator["Look"]:
+    def in_parts(self) -> Iterator["Recheck"]:
         """As many as it takes for each to fit in a message."""
         start = size = 0
         for n, hint in enumerate(self.hints):
@@ -65,7 +65,8 @@ class Job(NamedTuple):
         return _open(_JOB, data)
 
 
-_LOOK = fields(Look, account=TEXT, region=TEXT, vpc=optional(TEXT), hints=many(HINT), hops=WHOLE_NUMBER)
+Look = Recheck
+_RECHECK = fields(Recheck, account=TEXT, region=TEXT, vpc=optional(TEXT), hints=many(HINT), hops=WHOLE_NUMBER)
 _JOB = fields(Job, account=TEXT, region=TEXT, vpcs=many(TEXT), hops=WHOLE_NUMBER, digest=FLAG, queued_at=NUMBER)
 
 

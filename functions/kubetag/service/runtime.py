@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from kubetag.aws.clients import Accounts, Aws
 from kubetag.aws.organization import may_cover
 from kubetag.aws.state import StateTable
 from kubetag.errors import KubetagError
-from kubetag.policy.facts import with_synced
+from kubetag.policy.facts import Facts, with_synced
 from kubetag.policy.model import Policy
 from kubetag.reconcile import Reconciler
 from kubetag.state.record import Place, Record
@@ -41,12 +42,12 @@ class Runtime(NamedTuple):
     def covers(self, account: str, region: str) -> bool:
         return region in self.regions and may_cover(self.home, self.policy, account)
 
-    def reconciler(self, account: str, region: str) -> Reconciler:
+    def reconciler(self, account: str, region: str, synced: Iterable[Facts]) -> Reconciler:
         def owner(other: str) -> Aws | None:
             return self.accounts.reach(other, region) if self.covers(other, region) else None
 
         aws, place = self.accounts.reach(account, region), Place(account, region)
-        policy = with_synced(self.policy, self.table.facts(account, region), clock.now())
+        policy = with_synced(self.policy, synced, clock.now())
         return Reconciler(aws, policy, self.table, owner, region=lambda: self.table.peek(place) or Record())
 
 

@@ -12,6 +12,7 @@ from kubetag.aws.messaging import send, send_all
 from kubetag.aws.organization import accounts_under
 from kubetag.errors import Busy, Damaged, KubetagError, OutOfTime, Unreachable
 from kubetag.estate.model import Region, Source, Vpc
+from kubetag.policy.facts import Facts
 from kubetag.reconcile import PACE, Reconciler, VpcRead, Writer
 from kubetag.service.announce import account_for, announce, due, passing_errors
 from kubetag.service.health import note_account, note_damage, note_pace, note_region
@@ -64,17 +65,18 @@ class Sweep:
             return
         runtime.table.damaged.clear()
         try:
-            if reconciler := self._reach():
-                self._sweep(reconciler)
+            synced = runtime.table.facts(job.account, job.region)
+            if reconciler := self._reach(synced):
+                self._sweep(reconciler, synced)
         except Busy:
             self._hand_on(self._job, PACE)
         if self._errors:
             raise KubetagError("; ".join(list(dict.fromkeys(self._errors))[:3]))
 
-    def _reach(self) -> Reconciler | None:
+    def _reach(self, synced: Sequence[Facts]) -> Reconciler | None:
         job, runtime = self._job, self._runtime
         try:
-            reconciler = runtime.reconciler(job.account, job.region)
+            reconciler = runtime.reconciler(job.account, job.region, synced)
         except Unreachable as error:
             with suppress(Damaged), runtime.table.lease(self._place) as lease:
                 lease.record.complete_since = None
@@ -85,7 +87,7 @@ class Sweep:
                 note_account(runtime, job.account, None)
         return reconciler
 
-    def _sweep(self, reconciler: Reconciler) -> None:
+    def _sweep(self, reconciler: Reconciler, synced: Sequence[Facts]) -> None:
         job, read_at = self._job, clock.now()
         region = self._read(reconciler)
         failed = region.read.failed if region else None
@@ -106,8 +108,8 @@ class Sweep:
             self._visit(reconciler, VpcRead(vpc, read_at), self._place._replace(vpc=vpc.id) in records)
         if Source.VPCS not in region.read.failed:
             self._close_deleted(records, region.vpcs, read_at)
-        if reconciler.policy.observed and not region.read.failed:
-            self._forget_deleted_clusters(region, read_at)
+        if not region.read.failed:
+            self._forget_deleted_clusters(synced, region, read_at)
         self._announce()
         for _, group in groupby(sorted(self._wake, key=self._wake.__getitem__), self._minutes_to_wait):
             together = list(group)
@@ -193,16 +195,16 @@ class Sweep:
                 else:
                     self._runtime.table.forget(place)
 
-    def _forget_deleted_clusters(self, region: Region, read_at: float) -> None:
+    def _forget_deleted_clusters(self, synced: Sequence[Facts], region: Region, read_at: float) -> None:
         """Their facts say nothing of a later cluster with the same name."""
-        table, vpcs = self._runtime.table, {vpc.id for vpc in region.vpcs}
+        vpcs = {vpc.id for vpc in region.vpcs}
         live = {(vpc.id, each.name, each.created) for vpc in region.vpcs for each in vpc.clusters if each.live}
         with self._apart(self._place):
-            for facts in table.facts(*self._place[:2]):
+            for facts in synced:
                 gone = (facts.vpc, facts.cluster, facts.created) not in live if facts.live else facts.vpc not in vpcs
                 settled = not facts.damaged and facts.read_at < read_at - LONGEST_LAG
                 if gone and settled and self._includes(self._place._replace(vpc=facts.vpc)):
-                    table.forget_facts(facts)
+                    self._runtime.table.forget_facts(facts)
 
     def _includes(self, place: Place) -> bool:
         return not self._job.vpcs or place.vpc in (WHOLE, *self._job.vpcs)

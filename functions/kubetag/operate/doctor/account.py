@@ -7,18 +7,17 @@ from kubetag.aws import trail, wiring
 from kubetag.aws.clients import Aws
 from kubetag.aws.deletable import denied_target_read
 from kubetag.aws.deployment import Deployment
-from kubetag.aws.probes import probe_reads
+from kubetag.aws.read_access import try_reads
+from kubetag.aws.state import MISSED_SWEEPS
 from kubetag.errors import Unreachable
-from kubetag.operate.doctor.result import TRY_AGAIN, Check, CheckResult, gap, ok, run
-from kubetag.operate.doctor.stack import forwarding_verdicts
+from kubetag.operate.doctor.result import TRY_AGAIN, Check, gap, ok, run
+from kubetag.operate.doctor.stack import check_forwarding
 from kubetag.rules import sdk_too_old
 from kubetag.service import health
 from kubetag.state.record import WHOLE, Place
 from kubetag.survey.scope import Scope
 from kubetag.wording import count, span
 
-MISSED_SWEEPS = 3
-"""As for the alarm."""
 _BLIND = (health.UNREACHABLE, health.INCOMPLETE, sdk_too_old.NAME)
 _FORWARD = "List the account and region in the policy and run `cdk deploy`; docs/organizations.md covers StackSets."
 
@@ -26,7 +25,7 @@ _FORWARD = "List the account and region in the policy and run `cdk deploy`; docs
 def check_place(scope: Scope, deployment: Deployment | None, account: str, region: str) -> list[Check]:
     subject, reached = f"{account} {region}", []
 
-    def reach() -> Iterator[CheckResult]:
+    def reach() -> Iterator[Check]:
         try:
             reached.append(scope.reach(account, region))
         except Unreachable as error:
@@ -35,17 +34,17 @@ def check_place(scope: Scope, deployment: Deployment | None, account: str, regio
     checks = run("credentials", subject, reach)
     if reached:
         aws = reached[0]
-        checks += run("reads", subject, lambda: _reads(aws)) + run("trail", subject, lambda: trail_verdicts(aws))
+        checks += run("reads", subject, lambda: _reads(aws)) + run("trail", subject, lambda: check_trail(aws))
         if deployment and (account, region) != (deployment.aws.account, deployment.aws.region):
-            rule = f"{wiring.FORWARDING_RULE} in {subject}"
-            checks += run("rule", rule, lambda: forwarding_verdicts(aws, deployment), _FORWARD)
+            rule = f"{wiring.FORWARDING_RULE.name} in {subject}"
+            checks += run("rule", rule, lambda: check_forwarding(aws, deployment), _FORWARD)
     if deployment:
         checks += run("sweep", subject, lambda: _sweep(deployment, Place(account, region)))
     return checks
 
 
-def _reads(aws: Aws) -> Iterator[CheckResult]:
-    errors, untried = probe_reads(aws)
+def _reads(aws: Aws) -> Iterator[Check]:
+    errors, untried = try_reads(aws)
     failed = {action: why for action, why in errors.items() if why}
     if denied := sorted(action for action, why in failed.items() if why.denied):
         yield gap(
@@ -53,7 +52,7 @@ def _reads(aws: Aws) -> Iterator[CheckResult]:
             f"Allow {', '.join(denied)} on every resource. If they are, look for a service control policy.",
         )
     if others := [action for action in failed if action not in denied]:
-        yield CheckResult("unknown", f"{', '.join(others)} failed: {failed[others[0]]}", TRY_AGAIN)
+        yield Check("unknown", f"{', '.join(others)} failed: {failed[others[0]]}", TRY_AGAIN)
     if not failed:
         left = f" There is nothing here on which to try {' or '.join(untried)}." if untried else ""
         if action := denied_target_read(aws):
@@ -61,7 +60,7 @@ def _reads(aws: Aws) -> Iterator[CheckResult]:
         yield ok(f"{len(errors)} reads are allowed.{left}")
 
 
-def trail_verdicts(aws: Aws) -> Iterator[CheckResult]:
+def check_trail(aws: Aws) -> Iterator[Check]:
     logging = trail.logging(aws)
     if logging is trail.Logging.WRITES:
         yield ok("A trail is logging write events.")
@@ -74,7 +73,7 @@ def trail_verdicts(aws: Aws) -> Iterator[CheckResult]:
         )
 
 
-def _sweep(deployment: Deployment, place: Place) -> Iterator[CheckResult]:
+def _sweep(deployment: Deployment, place: Place) -> Iterator[Check]:
     table, every = deployment.table, deployment.manifest.sweep_every
     records = table.records(place.account, place.region) | table.records(place.account, WHOLE)
     swept_at = records[place].swept_at if place in records else 0

@@ -8,8 +8,8 @@ from kubetag.aws.deployment import BadManifest, Deployment, FunctionFeature
 from kubetag.errors import BadInput
 from kubetag.operate.deployments import Deployments, NoDeployment
 from kubetag.operate.doctor.account import check_place
-from kubetag.operate.doctor.event_path import CHECK, prove
-from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, DoctorReport, gap, ok, run
+from kubetag.operate.doctor.event_path import CHECK, send_test_events
+from kubetag.operate.doctor.result import REDEPLOY, Check, DoctorReport, gap, ok, run
 from kubetag.operate.doctor.stack import check_stack, send_test_alert
 from kubetag.policy.model import Policy
 from kubetag.survey.scope import NoLogin, Progress, Scope, quiet
@@ -44,7 +44,7 @@ def doctor(
     found: list[Deployment] = []
     places: list[tuple[str, str]] = []
 
-    def list_places() -> list[CheckResult]:
+    def list_places() -> list[Check]:
         places.extend(scope.places())
         return []
 
@@ -58,19 +58,18 @@ def doctor(
             checks += results
     if deployment is None:
         wanted = [name for name, asked in (("test-alert", test_alert), (CHECK, test_event)) if asked]
-        return DoctorReport(
-            checks + [Check(name, "", *gap("It was not sent.", "It needs a deployment.")) for name in wanted]
-        )
+        unsent = gap("It was not sent.", "It needs a deployment.")
+        return DoctorReport(checks + [unsent._replace(check=name) for name in wanted])
     progress("the stack")
     checks += check_stack(deployment, scope.policy)
     if test_alert:
         checks += run("test-alert", "", lambda: send_test_alert(deployment, scope.caller))
     if test_event:
-        checks += prove(scope, deployment, places, wait, progress)
+        checks += send_test_events(scope, deployment, places, wait, progress)
     return DoctorReport(checks)
 
 
-def _credentials(scope: Scope) -> Iterator[CheckResult]:
+def _credentials(scope: Scope) -> Iterator[Check]:
     try:
         yield ok(f"You are {scope.caller}.")
     except NoLogin as error:
@@ -81,7 +80,7 @@ def _credentials(scope: Scope) -> Iterator[CheckResult]:
         yield gap(str(error_of(error)), "Log in again, as with `aws sso login`, or pass another --profile.")
 
 
-def _deployment(scope: Scope, found: list[Deployment]) -> Iterator[CheckResult]:
+def _deployment(scope: Scope, found: list[Deployment]) -> Iterator[Check]:
     try:
         deployment = Deployments(scope).require()
         mode = deployment.manifest.mode

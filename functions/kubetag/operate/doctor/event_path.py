@@ -10,10 +10,10 @@ from kubetag import clock
 from kubetag.aws import wiring
 from kubetag.aws.clients import Aws
 from kubetag.aws.deployment import Deployment, FunctionFeature, RuleName
-from kubetag.hints import PROBE_PREFIX
-from kubetag.operate.doctor.account import trail_verdicts
-from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, gap, ok, run
-from kubetag.operate.doctor.stack import forwarding_verdicts, function_verdicts, rule_verdicts
+from kubetag.hints import TEST_KEY_PREFIX
+from kubetag.operate.doctor.account import check_trail
+from kubetag.operate.doctor.result import REDEPLOY, Check, gap, ok, run
+from kubetag.operate.doctor.stack import check_forwarding, check_function, check_rule
 from kubetag.state.record import Place, Record
 from kubetag.survey.scope import Progress, Scope
 from kubetag.wording import count
@@ -22,7 +22,7 @@ CHECK = "test-event"
 _POLL_SECONDS = 5
 
 
-class Probe(NamedTuple):
+class TestCall(NamedTuple):
     """A call that removes a tag which is not there."""
 
     aws: Aws
@@ -34,54 +34,52 @@ class Probe(NamedTuple):
         return Place(self.aws.account, self.aws.region)
 
 
-def prove(
+def send_test_events(
     scope: Scope, deployment: Deployment, places: Sequence[tuple[str, str]], wait: float, progress: Progress
 ) -> list[Check]:
     """One call in each place, and one wait for them all."""
-    probes: list[Probe] = []
-    send = partial(_send, scope, deployment, probes)
+    calls: list[TestCall] = []
+    send = partial(_send, scope, deployment, calls)
     checks = [check for place in places for check in run(CHECK, " ".join(place), partial(send, place))]
     deadline = clock.now() + wait
-    while probes:
-        progress(f"waiting for {count(len(probes), 'test event')}, {max(0, deadline - clock.now()):.0f} s more at most")
+    while calls:
+        progress(f"waiting for {count(len(calls), 'test event')}, {max(0, deadline - clock.now()):.0f} s more at most")
         time.sleep(max(0, min(_POLL_SECONDS, deadline - clock.now())))
         last, waiting = clock.now() >= deadline, []
-        for probe in probes:
-            found = run(CHECK, " ".join(probe.place[:2]), partial(_arrival, deployment, probe, last))
+        for call in calls:
+            found = run(CHECK, " ".join(call.place[:2]), partial(_arrival, deployment, call, last))
             checks += found
-            waiting += [] if found else [probe]
-        probes = waiting
+            waiting += [] if found else [call]
+        calls = waiting
     return checks
 
 
-def _send(scope: Scope, deployment: Deployment, probes: list[Probe], place: tuple[str, str]) -> Iterator[CheckResult]:
+def _send(scope: Scope, deployment: Deployment, calls: list[TestCall], place: tuple[str, str]) -> Iterator[Check]:
     deployment.require(FunctionFeature.SHARED_STATE)
     aws = scope.reach(*place)
     ec2 = aws.client("ec2")
     if vpc := next((each for page in aws.pages("ec2", "describe_vpcs", "Vpcs", 5) for each in page), None):
-        probe = Probe(aws, PROBE_PREFIX + os.urandom(8).hex(), clock.now())
-        ec2.delete_tags(Resources=[vpc["VpcId"]], Tags=[{"Key": probe.key}])
-        probes.append(probe)
+        call = TestCall(aws, TEST_KEY_PREFIX + os.urandom(8).hex(), clock.now())
+        ec2.delete_tags(Resources=[vpc["VpcId"]], Tags=[{"Key": call.key}])
+        calls.append(call)
     else:
-        yield CheckResult(
-            "unknown", "There is no VPC on which to make the call.", "Pass --region or --account for one."
-        )
+        yield Check("unknown", "There is no VPC on which to make the call.", "Pass --region or --account for one.")
 
 
-def _arrival(deployment: Deployment, probe: Probe, last: bool) -> Iterator[CheckResult]:
-    record = deployment.table.records(*probe.place[:2]).get(probe.place, Record())
-    seconds = count(round(clock.now() - probe.sent_at), "second")
-    if probe.key in record.probes:
+def _arrival(deployment: Deployment, call: TestCall, last: bool) -> Iterator[Check]:
+    record = deployment.table.records(*call.place[:2]).get(call.place, Record())
+    seconds = count(round(clock.now() - call.sent_at), "second")
+    if call.key in record.probes:
         yield ok(f"The function received the test call within {seconds}.")
     elif last:
-        yield _where_lost(deployment, probe, f"The test call did not arrive in {seconds}.")
+        yield _where_lost(deployment, call, f"The test call did not arrive in {seconds}.")
 
 
-def _where_lost(deployment: Deployment, probe: Probe, lost: str) -> CheckResult:
+def _where_lost(deployment: Deployment, call: TestCall, lost: str) -> Check:
     """A fault in a part's settings is certain, so all of those are looked for before a metric is believed."""
     unchecked = []
-    for hop, look in _hops(deployment, probe):
-        for check in run(CHECK, hop, look):
+    for hop, inspect in _hops(deployment, call):
+        for check in run(CHECK, hop, inspect):
             if check.status == "gap" and not check.denied:
                 return gap(f"{lost} It was lost at {hop}: {check.message}", check.fix or "")
             if check.status != "ok":
@@ -91,32 +89,32 @@ def _where_lost(deployment: Deployment, probe: Probe, lost: str) -> CheckResult:
         return gap(message, "Run this again with credentials that may read the rules, queues and metrics.")
     return gap(
         f"{lost} No earlier hop shows a fault, so it was lost at the function, or is late.",
-        f"Read the function's log, and check that the deployed policy covers {' '.join(probe.place[:2])}.",
+        f"Read the function's log, and check that the deployed policy covers {' '.join(call.place[:2])}.",
     )
 
 
-def _hops(deployment: Deployment, probe: Probe) -> Iterator[tuple[str, Callable[[], Iterator[CheckResult]]]]:
-    hub, manifest, aws = deployment.aws, deployment.manifest, probe.aws
+def _hops(deployment: Deployment, call: TestCall) -> Iterator[tuple[str, Callable[[], Iterator[Check]]]]:
+    hub, manifest, aws = deployment.aws, deployment.manifest, call.aws
     queue, local = wiring.queue_name(manifest.event_queue), (aws.account, aws.region) == (hub.account, hub.region)
-    rules = [(hub, wiring.LOCAL_RULE)] if local else [(aws, wiring.FORWARDER), (hub, wiring.FORWARDED_RULE)]
+    rules = [(hub, wiring.LOCAL_RULE)] if local else [(aws, wiring.FORWARDING_RULE), (hub, wiring.FORWARDED_RULE)]
     named = [(f"the rule {rule.name} in {where.account} {where.region}", where, rule) for where, rule in rules]
     function = next(iter(manifest.functions), None)
-    yield "CloudTrail", partial(trail_verdicts, aws)
+    yield "CloudTrail", partial(check_trail, aws)
     for hop, where, rule in named:
-        if rule == wiring.FORWARDER:
-            yield hop, partial(forwarding_verdicts, aws, deployment)
+        if rule == wiring.FORWARDING_RULE:
+            yield hop, partial(check_forwarding, aws, deployment)
         else:
-            yield hop, partial(rule_verdicts, where, rule.name, rule.bus, f":{queue}")
+            yield hop, partial(check_rule, where, rule.name, rule.bus, f":{queue}")
     if function:
-        yield f"the queue {queue}", partial(function_verdicts, hub, function, [])
+        yield f"the queue {queue}", partial(check_function, hub, function, [])
     for hop, where, rule in named:
-        yield hop, partial(_passed_on, where, rule, probe.sent_at)
+        yield hop, partial(_passed_on, where, rule, call.sent_at)
     if function:
-        yield f"the function {function}", partial(_ran, hub, function, probe.sent_at)
+        yield f"the function {function}", partial(_ran, hub, function, call.sent_at)
     yield f"the queue {queue}", partial(_taken, hub, queue)
 
 
-def _passed_on(aws: Aws, rule: RuleName, since: float) -> Iterator[CheckResult]:
+def _passed_on(aws: Aws, rule: RuleName, since: float) -> Iterator[Check]:
     """Metrics count every event, so they can show only that none passed, or that some failed."""
     dimensions = {"RuleName": rule.name} | ({} if rule.bus == "default" else {"EventBusName": rule.bus})
     total = partial(wiring.total, aws, "AWS/Events", dimensions=dimensions, since=since)
@@ -130,7 +128,7 @@ def _passed_on(aws: Aws, rule: RuleName, since: float) -> Iterator[CheckResult]:
         )
 
 
-def _ran(aws: Aws, function: str, since: float) -> Iterator[CheckResult]:
+def _ran(aws: Aws, function: str, since: float) -> Iterator[Check]:
     total = partial(wiring.total, aws, "AWS/Lambda", dimensions={"FunctionName": function}, since=since)
     if total("Errors"):
         yield gap("It has failed since the call.", "Its log has the error.")
@@ -138,7 +136,7 @@ def _ran(aws: Aws, function: str, since: float) -> Iterator[CheckResult]:
         yield gap("Lambda has throttled it since the call.", "Raise its reserved concurrency, or the account's.")
 
 
-def _taken(aws: Aws, queue: str) -> Iterator[CheckResult]:
+def _taken(aws: Aws, queue: str) -> Iterator[Check]:
     if waiting := wiring.count_waiting(aws, queue):
         yield gap(
             f"The function has not taken {count(waiting, 'message')}.",

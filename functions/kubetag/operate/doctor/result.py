@@ -13,21 +13,14 @@ REDEPLOY = "Restore it as `cdk synth` shows it. A plain `cdk deploy` does not re
 TRY_AGAIN = "Run `kubetag doctor` again."
 
 
-class CheckResult(NamedTuple):
+class Check(NamedTuple):
     status: Literal["ok", "gap", "unknown"]
     message: str
     fix: str | None = None
     denied: bool = False
     """The gap is in the caller's permissions, and says nothing of the part."""
-
-
-class Check(NamedTuple):
-    check: str
-    subject: str
-    status: str
-    message: str
-    fix: str | None
-    denied: bool = False
+    check: str = ""
+    subject: str = ""
 
     def to_json(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("check", "subject", "status", "message", "fix")}
@@ -47,30 +40,30 @@ class DoctorReport(NamedTuple):
         return {"healthy": self.status == CLEAN, "checks": [each.to_json() for each in self.checks]}
 
 
-def ok(message: str) -> CheckResult:
-    return CheckResult("ok", message)
+def ok(message: str) -> Check:
+    return Check("ok", message)
 
 
-def gap(message: str, fix: str) -> CheckResult:
-    return CheckResult("gap", message, fix)
+def gap(message: str, fix: str) -> Check:
+    return Check("gap", message, fix)
 
 
-def run(check: str, subject: str, look: Callable[[], Iterable[CheckResult]], restore: str = REDEPLOY) -> list[Check]:
+def run(check: str, subject: str, inspect: Callable[[], Iterable[Check]], restore: str = REDEPLOY) -> list[Check]:
     """A check that fails is a result too, and stops no other."""
-    verdicts: list[CheckResult] = []
+    results: list[Check] = []
     try:
-        verdicts.extend(look())
+        results.extend(inspect())
     except AWS_ERRORS as error:
         why = error_of(error)
         if is_missing(error):
-            verdicts.append(gap("It does not exist.", restore))
+            results.append(gap("It does not exist.", restore))
         elif why.denied:
             fix = "Allow that call, or pass --profile."
-            verdicts.append(CheckResult("gap", f"Your credentials may not check this: {why}", fix, denied=True))
+            results.append(Check("gap", f"Your credentials may not check this: {why}", fix, denied=True))
         else:
-            verdicts.append(CheckResult("unknown", str(why), TRY_AGAIN))
+            results.append(Check("unknown", str(why), TRY_AGAIN))
     except EarlierRelease:
-        verdicts.append(gap("The deployment is of an earlier release.", "Deploy this release first: `make deploy`."))
+        results.append(gap("The deployment is of an earlier release.", "Deploy this release first: `make deploy`."))
     except KubetagError as error:
-        verdicts.append(CheckResult("unknown", str(error), TRY_AGAIN))
-    return [Check(check, subject, *verdict) for verdict in verdicts]
+        results.append(Check("unknown", str(error), TRY_AGAIN))
+    return [each._replace(check=check, subject=subject) for each in results]

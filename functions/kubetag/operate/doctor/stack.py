@@ -10,7 +10,7 @@ from kubetag.aws import wiring
 from kubetag.aws.clients import Aws
 from kubetag.aws.deployment import Deployment
 from kubetag.aws.messaging import publish, read_subscriptions
-from kubetag.operate.doctor.result import REDEPLOY, Check, CheckResult, gap, ok, run
+from kubetag.operate.doctor.result import REDEPLOY, Check, gap, ok, run
 from kubetag.operate.status import synced_clusters
 from kubetag.policy.model import Policy
 from kubetag.wording import count, listing, span
@@ -26,9 +26,9 @@ def check_stack(deployment: Deployment, policy: Policy) -> list[Check]:
     events, work = wiring.queue_name(manifest.event_queue), wiring.queue_name(manifest.work_queue)
     queues, checks = [events, work], []
     for rule in manifest.rules:
-        checks += run("rule", rule.name, partial(rule_verdicts, aws, rule.name, rule.bus, f":{events}"))
+        checks += run("rule", rule.name, partial(check_rule, aws, rule.name, rule.bus, f":{events}"))
     for function in manifest.functions:
-        checks += run("function", function, partial(function_verdicts, aws, function, queues))
+        checks += run("function", function, partial(check_function, aws, function, queues))
     for queue in queues:
         # A large organisation's jobs rightly wait for much of the time between sweeps.
         limit = max(LONGEST_WAIT, manifest.sweep_every if queue == work else 0)
@@ -43,14 +43,14 @@ def check_stack(deployment: Deployment, policy: Policy) -> list[Check]:
     return checks + run("state", manifest.table, lambda: _state(deployment))
 
 
-def send_test_alert(deployment: Deployment, caller: str) -> Iterator[CheckResult]:
+def send_test_alert(deployment: Deployment, caller: str) -> Iterator[Check]:
     aws, manifest = deployment.aws, deployment.manifest
     alert = compose_test(aws.account, aws.region, caller, manifest.mode, clock.now())
     publish(aws, manifest.topic, alert)
     yield ok(f'The topic took "{alert["subject"]}". Look for it in each inbox and channel.')
 
 
-def rule_verdicts(aws: Aws, name: str, bus: str, target: str) -> Iterator[CheckResult]:
+def check_rule(aws: Aws, name: str, bus: str, target: str) -> Iterator[Check]:
     """`target` is a part of the ARN that the rule should send to, unless it is the schedule."""
     rule = wiring.read_rule(aws, name, bus)
     aimed = any((":function:" if rule.scheduled else target) in arn for arn in rule.targets)
@@ -62,12 +62,12 @@ def rule_verdicts(aws: Aws, name: str, bus: str, target: str) -> Iterator[CheckR
         yield ok("It is enabled, and has its target.")
 
 
-def forwarding_verdicts(aws: Aws, deployment: Deployment) -> Iterator[CheckResult]:
+def check_forwarding(aws: Aws, deployment: Deployment) -> Iterator[Check]:
     hub = deployment.aws
-    return rule_verdicts(aws, *wiring.FORWARDER, f":{hub.region}:{hub.account}:event-bus/")
+    return check_rule(aws, *wiring.FORWARDING_RULE, f":{hub.region}:{hub.account}:event-bus/")
 
 
-def function_verdicts(aws: Aws, function: str, queues: list[str]) -> Iterator[CheckResult]:
+def check_function(aws: Aws, function: str, queues: list[str]) -> Iterator[Check]:
     """Adds the function's queue to `queues`, as the manifest does not list those of the Slack functions."""
     mappings = wiring.read_mappings(aws, function)
     if not mappings:
@@ -81,7 +81,7 @@ def function_verdicts(aws: Aws, function: str, queues: list[str]) -> Iterator[Ch
             yield gap(f"Its event source mapping is {mapping.state.lower()}, so nothing reads its queue.", enable)
 
 
-def _backlog(aws: Aws, queue: str, limit: float) -> Iterator[CheckResult]:
+def _backlog(aws: Aws, queue: str, limit: float) -> Iterator[Check]:
     waiting = wiring.count_waiting(aws, queue)
     age = wiring.oldest_age(aws, queue) if waiting else None
     message = f"{count(waiting, 'message')} waiting" + ("." if age is None else f", the oldest for {span(age)}.")
@@ -93,7 +93,7 @@ def _backlog(aws: Aws, queue: str, limit: float) -> Iterator[CheckResult]:
         yield ok(message)
 
 
-def _dead_letters(aws: Aws, queue: str) -> Iterator[CheckResult]:
+def _dead_letters(aws: Aws, queue: str) -> Iterator[Check]:
     if waiting := wiring.count_waiting(aws, queue):
         yield gap(
             f"kubetag gave up on {count(waiting, 'message')}.",
@@ -103,7 +103,7 @@ def _dead_letters(aws: Aws, queue: str) -> Iterator[CheckResult]:
         yield ok("It is empty.")
 
 
-def _subscriptions(aws: Aws, topic: str, policy: Policy, chat_queues: list[str]) -> Iterator[CheckResult]:
+def _subscriptions(aws: Aws, topic: str, policy: Policy, chat_queues: list[str]) -> Iterator[Check]:
     """Only email endpoints are shown, because the URL of a subscriber may be its credential."""
     found = read_subscriptions(aws, topic)
     subscribe = partial(_command, aws, "sns", "subscribe", "--topic-arn", topic, "--protocol")
@@ -136,16 +136,16 @@ def _subscriptions(aws: Aws, topic: str, policy: Policy, chat_queues: list[str])
         )
 
 
-def _pace(deployment: Deployment) -> Iterator[CheckResult]:
-    every, slow = deployment.manifest.sweep_every, deployment.table.slow_sweep()
-    if slow and clock.now() - slow.at < 2 * every:
+def _pace(deployment: Deployment) -> Iterator[Check]:
+    every = deployment.manifest.sweep_every
+    if seconds := deployment.table.slow_sweep(every):
         yield gap(
-            f"A sweep took {span(slow.seconds)}, and one starts every {span(every)}.",
+            f"A sweep took {span(seconds)}, and one starts every {span(every)}.",
             "Raise sweep.concurrency in the policy, or lengthen sweep.every, and deploy.",
         )
 
 
-def _pause(deployment: Deployment) -> Iterator[CheckResult]:
+def _pause(deployment: Deployment) -> Iterator[Check]:
     if state := deployment.table.pause_state():
         reason = f": {state['reason']}" if state["reason"] else "."
         yield gap(f"{state['by']} paused all writes at {state['since']}{reason}", "kubetag resume")
@@ -153,7 +153,7 @@ def _pause(deployment: Deployment) -> Iterator[CheckResult]:
         yield ok("Writes are not paused.")
 
 
-def _synced(deployment: Deployment) -> Iterator[CheckResult]:
+def _synced(deployment: Deployment) -> Iterator[Check]:
     for facts, age, outdated in synced_clusters(deployment):
         message = f"Cluster {facts.cluster} in {facts.vpc} was synced {span(age)} ago."
         message += f" Unknown: {listing(facts.unknown)}." if facts.unknown else ""
@@ -163,7 +163,7 @@ def _synced(deployment: Deployment) -> Iterator[CheckResult]:
             yield ok(message)
 
 
-def _state(deployment: Deployment) -> Iterator[CheckResult]:
+def _state(deployment: Deployment) -> Iterator[Check]:
     table = deployment.table
     items = len(table.records()) + len(table.holds()) + len(table.facts())
     for name, why in table.damaged.items():

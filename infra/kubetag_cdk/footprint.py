@@ -10,7 +10,7 @@ MAX_ACCOUNTS = 240
 
 
 @dataclass(frozen=True)
-class Reach:
+class Footprint:
     """`account` and `region` are the hub's, or None when the stack can be deployed to any."""
 
     policy: Policy

@@ -23,15 +23,15 @@ _PAGED_EC2 = (
 )
 
 
-class Probes(NamedTuple):
+class ReadAccess(NamedTuple):
     errors: dict[str, AwsError | None]
     """By IAM action; None where the call is allowed."""
     untried: list[str]
     """What the account has nothing to try on."""
 
 
-def probe_reads(aws: Aws) -> Probes:
-    found = Probes({}, [])
+def try_reads(aws: Aws) -> ReadAccess:
+    found = ReadAccess({}, [])
 
     def call(service: str, operation: str, **query: Any) -> Any:
         client = aws.client(service)
