@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from kubetag.api import BadInput
 from kubetag.aws.deployment import Manifest
-from kubetag.errors import BadInput
 from kubetag.operate.journal_files import JournalFile
-from kubetag.tags import ELB
+from tests.keys import ELB
 
 JOURNAL = Path(__file__).with_name("journal-v1.jsonl").read_bytes()
 LINES = JOURNAL.splitlines(keepends=True)

@@ -10,7 +10,7 @@ import pytest
 
 from kubetag import api
 from kubetag.sandbox.network import Network
-from kubetag.tags import ELB
+from tests.keys import ELB
 
 PAGE = (Path(__file__).parents[2] / "docs/library.md").read_text()
 ENFORCE = api.parse_policy("mode: enforce")

@@ -5,8 +5,8 @@ import pytest
 from kubetag.estate.evidence import assumed, with_eks, with_user_agents
 from kubetag.estate.model import Controller
 from kubetag.policy.model import ClusterPolicy
-from kubetag.tags import LEGACY, cluster_key
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, ccm_tags, lbc_tags, tagged
+from tests.keys import LEGACY, cluster_key
 
 
 def known(cluster):

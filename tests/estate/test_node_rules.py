@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubetag.tags import cluster_key
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, tagged
+from tests.keys import cluster_key
 
 IN_GROUP = {"aws:autoscaling:groupName": "pool"}
 SCALED = {"k8s.io/cluster-autoscaler/blue": "owned", "k8s.io/cluster-autoscaler/enabled": "true"}

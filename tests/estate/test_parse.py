@@ -1,12 +1,16 @@
 import pytest
 
-from kubetag.estate.owners import balancer_owner
-from kubetag.tags import CAPA_CLUSTER_PREFIX, LEGACY
 from tests.builders import BLUE, GREEN, Network, bare, ccm_tags, lbc_tags
+from tests.keys import CAPA_CLUSTER_PREFIX, LEGACY
 
 
 def kinds(net, policy=""):
     return {cluster.name: cluster.kind for cluster in net.vpc(policy).clusters}
+
+
+def owner_of(tags):
+    (balancer,) = bare().balancer("web", tags).vpc().balancers
+    return balancer.owner, balancer.cluster
 
 
 @pytest.mark.parametrize(
@@ -59,8 +63,8 @@ def test_a_subnet_whose_association_has_ended_is_back_on_the_main_table():
     ],
 )
 def test_a_load_balancers_owner_is_the_first_whose_tags_it_has(tags, owner):
-    assert balancer_owner(tags) == (owner, "blue")
+    assert owner_of(tags) == (owner, "blue")
 
 
 def test_a_shared_tag_does_not_make_a_load_balancer_a_clusters():
-    assert balancer_owner({BLUE: "shared"}) == (None, None)
+    assert owner_of({BLUE: "shared"}) == (None, None)

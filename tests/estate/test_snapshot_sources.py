@@ -10,21 +10,20 @@ from pathlib import Path
 import boto3
 import pytest
 
+from kubetag import api
 from kubetag.aws.clients import Aws
 from kubetag.estate.model import Source
-from kubetag.policy.model import Policy
 from kubetag.sandbox.network import Network
-from kubetag.survey.snapshot_files import load_snapshots
-from kubetag.tags import INTERNAL_ELB
 from tests.builders import ACCOUNT, REGION, ccm_tags
 from tests.infra.deployment import moto_server
+from tests.keys import INTERNAL_ELB
 
 V1 = Path(__file__).with_name("snapshot-v1.json")
 MANUAL = (Path(__file__).parents[2] / "docs/snapshots.md").read_text(encoding="utf-8")
 
 
 def test_a_version_1_snapshot_opens_whole_and_gives_the_same_change(cli):
-    ((region, _),) = load_snapshots(V1, Policy())
+    (region,) = api.read(snapshots=[V1]).regions
     (vpc,) = [each for each in region.vpcs if each.clusters]
     assert [len(each) for each in (vpc.subnets, vpc.nodes, vpc.balancers)] == [5, 1, 1]
     (third,) = [each.id for each in vpc.subnets if each.tags["Name"] == "private-c"]
@@ -38,7 +37,7 @@ def test_a_failed_read_that_version_1_recorded_in_words_is_still_a_failure(tmp_p
     snapshot = json.loads(V1.read_text()) | {"Unreadable": {"DhcpOptions": words}}
     del snapshot["DhcpOptions"]
     (tmp_path / "s.json").write_text(json.dumps(snapshot))
-    ((region, _),) = load_snapshots(tmp_path / "s.json", Policy())
+    (region,) = api.read(snapshots=[tmp_path / "s.json"]).regions
     assert {source: str(why) for source, why in region.read.failed.items()} == {Source.DHCP_OPTIONS: words}
 
 
@@ -57,7 +56,7 @@ def test_the_manuals_recipe_makes_a_snapshot_that_can_show_a_write_safe(cli):
         for kind in ("classic", "network"):
             network.balancer(kind, kind, [*subnets, third], ccm_tags(), "internal")
         subprocess.run(["bash", "-c", recipe], env=os.environ | {"AWS_ENDPOINT_URL": endpoint}, check=True)
-    ((region, _),) = load_snapshots(Path("snapshot.json"), Policy())
+    (region,) = api.read(snapshots=["snapshot.json"]).regions
     assert [each.cluster for vpc in region.vpcs for each in vpc.balancers] == ["blue", "blue"]
     changes = cli("check", "--snapshot", "snapshot.json", "--format", "json").json["changes"]
     assert [each["resource"] for each in changes] == [third]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kubetag.tags import CAPA_CLUSTER_PREFIX, CAPA_PREFIX, ELB, INTERNAL_ELB, LEGACY, cluster_key
 from tests.builders import Network, ccm_tags
+from tests.keys import CAPA_CLUSTER_PREFIX, CAPA_PREFIX, ELB, INTERNAL_ELB, LEGACY, cluster_key
 
 
 class Stock(Network):

@@ -1,7 +1,7 @@
 import pytest
 
 from kubetag.estate.typos import intended_key
-from kubetag.tags import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY, LEGACY, SERVICE_NAME, cluster_key
+from tests.keys import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY, LEGACY, SERVICE_NAME, cluster_key
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubetag.sandbox.calls import CONSOLE
-from kubetag.tags import ELB, INTERNAL_ELB, LEGACY
+from tests.keys import ELB, INTERNAL_ELB, LEGACY
 
 JSON = ("--format", "json")
 ENFORCE = "mode: enforce"

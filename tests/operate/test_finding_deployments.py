@@ -8,13 +8,12 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from kubetag import api
-from kubetag.aws.deployment import PARAMETER, find_deployment
-from kubetag.aws.state import StateTable
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.network import Network
-from kubetag.tags import ELB
+from tests.keys import ELB
 
+PARAMETER = "/kubetag/deployment"
 WEST = "eu-west-1"
 ENFORCE = "mode: enforce"
 COVERING = f"{ENFORCE}\nregions: [{WEST}]"
@@ -130,8 +129,8 @@ def test_each_region_obeys_its_own_deployment(cli, hub, roles, west):
     described = hub.aws.client("dynamodb").describe_table(TableName="kubetag")["Table"]
     shape = {key: described[key] for key in ("TableName", "KeySchema", "AttributeDefinitions")}
     west.aws.client("dynamodb").create_table(**shape, BillingMode="PAY_PER_REQUEST")
-    manifest = json.dumps(find_deployment(hub.aws).manifest.to_json())
+    manifest = hub.aws.client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"]
     west.aws.client("ssm").put_parameter(Name=PARAMETER, Type="String", Value=manifest)
-    StateTable(west.aws, "kubetag").pause("someone", "")
+    assert WEST in cli("pause", "--region", WEST).out
     cli("apply", "--yes", "--region", REGION, "--region", WEST, policy=ENFORCE)
     assert (len(roles()), tagged(west)) == (4, 0)

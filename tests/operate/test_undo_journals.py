@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from kubetag.operate.journal_files import JournalFile
 from kubetag.sandbox.network import Network
 
 ENFORCE = "mode: enforce"
@@ -106,11 +105,11 @@ def test_a_required_tag_is_undone_like_any_other(cli, bare):
 
 
 def test_an_intact_journal_about_a_vpc_that_is_not_here_is_no_success(cli, cloud):
-    file = JournalFile(Path("j.jsonl"))
-    for entry in JournalFile(Path(__file__).parents[1] / "api/journal-v1.jsonl").entries():
-        file.record(entry)
+    Path("j.jsonl").write_text(
+        json.loads((Path(__file__).parents[1] / "formats/version-2.json").read_text())["journal"]
+    )
     result = cli("undo", "j.jsonl", "--yes")
-    assert (result.status, "j.jsonl:1: vpc-aeb44f39 is not in account" in result.err) == (2, True)
+    assert (result.status, "j.jsonl:2: vpc-0a000001 is not in account" in result.err) == (2, True)
 
 
 def test_a_journal_that_powershell_saved_again_is_undone_and_never_added_to(cli, roles):

@@ -13,7 +13,7 @@ from moto.core.models import botocore_stubber
 
 from kubetag.aws import tagging
 from kubetag.sandbox.network import Network
-from kubetag.tags import ELB, INTERNAL_ELB, OWNED, SERVICE_NAME, cluster_key
+from tests.keys import ELB, INTERNAL_ELB, OWNED, SERVICE_NAME, cluster_key
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 QUIET = 330

@@ -3,13 +3,13 @@
 import boto3
 import pytest
 
+from kubetag.api import KubetagError
 from kubetag.aws.clients import Accounts
-from kubetag.errors import KubetagError
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT as HUB
 from kubetag.sandbox.network import Network, tag_list
-from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import lbc_tags
+from tests.keys import ELB, INTERNAL_ELB
 from tests.service.rig import BLUE, HOUR, QUIET, healthy, said, settled_sweep, sweeps, told
 
 MEMBER, CLOSED = "222222222222", "333333333333"

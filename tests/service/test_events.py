@@ -4,7 +4,7 @@ from kubetag.sandbox.calls import CONSOLE, TERRAFORM, Caller
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.stack import OWN_ROLE
 from kubetag.state.record import Place
-from kubetag.tags import ELB, INTERNAL_ELB
+from tests.keys import ELB, INTERNAL_ELB
 from tests.service.rig import DECLARED, HOUR, MINUTE, QUIET, healthy, messy, said, settled_sweep, told
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.sandbox.calls import CONSOLE, EKS, TERRAFORM
 from kubetag.sandbox.network import Network
-from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
+from tests.keys import ELB, INTERNAL_ELB, cluster_key
 from tests.service.rig import (
     BLUE,
     DAY,

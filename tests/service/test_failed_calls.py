@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from kubetag.sandbox.calls import CONSOLE, TERRAFORM, Caller
-from kubetag.tags import ELB
+from tests.keys import ELB
 from tests.service.rig import HOUR, healthy, said, sweeps, told
 
 SAMPLES = {path.stem: json.loads(path.read_text()) for path in (Path(__file__).parents[2] / "events/failed").iterdir()}

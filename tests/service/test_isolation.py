@@ -16,7 +16,7 @@ from kubetag.sandbox.calls import TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.service.runtime import home
 from kubetag.state.record import Place
-from kubetag.tags import ELB, INTERNAL_ELB, cluster_key
+from tests.keys import ELB, INTERNAL_ELB, cluster_key
 from tests.service.rig import (
     BLUE,
     DAMAGE,

@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.sandbox.calls import TERRAFORM
 from kubetag.state.record import Place
-from kubetag.tags import ELB, INTERNAL_ELB
+from tests.keys import ELB, INTERNAL_ELB
 from tests.service.rig import BLUE, DAY, HOUR, healthy, messy, open_rules, service_balancer, settled_sweep, sweeps, told
 from tests.service.test_failed_calls import FAILED, SAMPLES
 

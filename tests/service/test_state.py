@@ -13,7 +13,7 @@ from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.network import Network
 from kubetag.state import lag
 from kubetag.state.record import Place
-from kubetag.tags import ELB, cluster_key
+from tests.keys import ELB, cluster_key
 from tests.service.rig import BLUE, DECLARED, HOUR, healthy, told
 from tests.service.wire import Crash, crash
 

@@ -1,10 +1,8 @@
 import pytest
 
 from kubetag.sandbox.calls import CONSOLE, EKS
-from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.stack import start_trail
-from kubetag.state.record import Place
-from kubetag.tags import ELB, cluster_key
+from tests.keys import ELB, cluster_key
 from tests.service.rig import (
     BLUE,
     DAY,
@@ -156,7 +154,7 @@ def test_a_deleted_vpcs_findings_are_resolved_and_its_record_is_dropped(start):
     wire.edit["DescribeVpcs"] = lambda _, answer: answer.update(Vpcs=[])
     sweeps(stack, 2)
     assert told(stack) == [["opened role-route-mismatch"], ["resolved role-route-mismatch"]]
-    assert Place(ACCOUNT, REGION, net.vpc) not in stack.table.records()
+    assert net.vpc not in {place.vpc for place in stack.table.records()}
 
 
 def test_a_stale_tag_is_a_warning_after_a_day_and_removed_after_fourteen_days_of_sweeps(start):

@@ -3,7 +3,7 @@
 import pytest
 
 from kubetag.sandbox.calls import CONSOLE
-from kubetag.tags import ELB, INTERNAL_ELB
+from tests.keys import ELB, INTERNAL_ELB
 from tests.service.rig import HOUR, healthy, open_rules, settled_sweep, sweeps, told
 
 

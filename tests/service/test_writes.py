@@ -6,7 +6,7 @@ from kubetag.hints import Actor
 from kubetag.rules.memory import Hold
 from kubetag.sandbox.calls import CONSOLE, TERRAFORM
 from kubetag.sandbox.cloud import ACCOUNT, REGION
-from kubetag.tags import ELB
+from tests.keys import ELB
 from tests.service.rig import (
     DAY,
     DECLARED,
