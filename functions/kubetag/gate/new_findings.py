@@ -28,7 +28,6 @@ MADE_UP = re.compile(r"[a-z]+-[+~]\d{7}")
 """The id of a resource that a change is yet to make."""
 
 _LACKING = (role_missing.NAME, cluster_tag_missing.NAME, network_tag_missing.NAME, lb_label_missing.NAME)
-_HALF_TAGGED = (" security group", " subnet")
 
 
 class Rebuild(NamedTuple):
@@ -132,7 +131,7 @@ class NewFindings:
         if finding.rule == lb_unreachable.NAME:  # While the subnet has the role, another rule reports the same thing.
             told = {r for each in self._earlier if each.rule == role_route_mismatch.NAME for r in each.resources}
             return told.issuperset(self.whole[finding.key].related)
-        if finding.rule == karpenter_discovery.NAME and finding.subject.endswith(_HALF_TAGGED):
+        if finding.key in karpenter_discovery.half_tagged(self._after):  # The rest often comes with the cluster.
             return all(key != t.KARPENTER_DISCOVERY for _, key in self._lost)
         if finding.rule not in _LACKING:
             return False
