@@ -19,7 +19,7 @@ _ELSEWHERE = "The command is long, so only the output of `kubetag check` has it.
 def with_command(
     finding: Finding, context: Context, gate: Gate, planned: Collection[Change], refused: Mapping[Change, object]
 ) -> Finding:
-    """Adds to `fix` the command for those of its edits that are safe on their own, and why any other is left out."""
+    """With the command for those of its edits that are safe on their own. `fix` says why any other is left out."""
     edits = [each for each in finding.by_hand if each.new is None or not context.ban(each.resource, each.key)]
     if not edits:
         return finding
@@ -39,9 +39,9 @@ def with_command(
         finding.fix,
         *(map(str, widenings) if not is_planned else ()),
         caution if command else "",
-        (_ELSEWHERE if is_long else f"Command: {command}") if command else "",
+        (_ELSEWHERE if is_long else "Command:") if command else "",
     )
-    return finding._replace(fix=fix, command=command)
+    return finding._replace(fix=fix, command=command, long_command=is_long)
 
 
 def _caution(left_out: dict[Change, Refusal], refused: Mapping[Change, object], context: Context, partly: bool) -> str:

@@ -70,6 +70,7 @@ class Finding(NamedTuple):
     problem: str
     impact: str
     fix: str
+    """In words. They may lead up to `command`, but never hold it."""
     severity: Severity = Severity.WARNING
     cluster: str | None = None
     changes: tuple[Change, ...] = ()
@@ -81,15 +82,17 @@ class Finding(NamedTuple):
     replaces: tuple[str, ...] = ()
     """The keys under which earlier releases reported the same thing, so that it is not announced again."""
     by_hand: tuple[Change, ...] = ()
-    """The edits that a person could make, if not `changes`. The plan adds their command to `fix` if the gate agrees."""
+    """The edits that a person could make, if not `changes`. The plan gives their `command` if the gate agrees."""
     related: tuple[str, ...] = ()
     """Those of `resources` that are only involved, such as the nodes in a security group that is at fault."""
     command: str = ""
-    """The shell command that fixes it, if any. `fix` ends with it, unless it names very many resources."""
+    """The shell command that fixes it, if any."""
     approval: str | None = None
     """Why a person must approve its changes. `command` then does that."""
     reference: str = ""
     """In that command."""
+    long_command: bool = False
+    """It names too many resources for a message, so `fix` says where to get it."""
 
     @property
     def key(self) -> str:
@@ -101,9 +104,13 @@ class Finding(NamedTuple):
         return f"kubetag rules {self.rule}"
 
     @property
+    def fix_and_command(self) -> str:
+        return self.fix if self.long_command or not self.command else f"{self.fix} {self.command}"
+
+    @property
     def message(self) -> str:
         refusal = f" Not written: {self.refusal}" if self.refusal else ""
-        return f"{self.problem} {self.impact}{refusal} Fix: {self.fix}"
+        return f"{self.problem} {self.impact}{refusal} Fix: {self.fix_and_command}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -115,7 +122,7 @@ class Finding(NamedTuple):
             "cluster": self.cluster,
             "problem": self.problem,
             "impact": self.impact,
-            "fix": self.fix,
+            "fix": self.fix_and_command,
             "command": self.command or None,
             "refusal": self.refusal,
             "approval": self.approval,
@@ -127,19 +134,22 @@ class Finding(NamedTuple):
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Finding":
         """As any release has stored or sent it. The first had no `cause`, `command` or `approval`."""
+        command = data.get("command") or ""
+        words = data["fix"].removesuffix(command and f" {command}")
         return cls(
             data["rule"],
             data["id"].removeprefix(f"{data['rule']} "),
             tuple(data["resources"]),
             data["problem"],
             data["impact"],
-            data["fix"],
+            words,
             Severity(data["severity"]),
             data["cluster"],
             refusal=data["refusal"],
             cause=data.get("cause"),
-            command=data.get("command") or "",
+            command=command,
             approval=data.get("approval"),
+            long_command=bool(command) and words == data["fix"],
         )
 
 

@@ -44,7 +44,7 @@ def test_the_name_of_a_cluster_in_another_vpc_draws_its_nodes_here(holders):
 def test_a_tag_left_in_one_zone_gives_the_command_for_the_other():
     (finding,) = healthy().tag("subnet-priv-b", {KEY: None}).findings()
     assert (finding.severity, finding.resources) == ("warning", ("subnet-priv-b",))
-    assert f"--resources subnet-priv-b --tags Key={KEY},Value=blue" in finding.fix
+    assert f"--resources subnet-priv-b --tags Key={KEY},Value=blue" in finding.command
 
 
 def test_a_third_zone_is_a_warning_only_if_the_cluster_has_nodes_there():

@@ -29,7 +29,7 @@ def warnings(net, policy=""):
 def test_a_load_balancer_with_a_tag_in_another_case_is_damaged_and_no_orphan(tags, repair):
     (finding,) = warnings(tagged().eks().balancer("web", tags, kind="application"))
     assert (finding.rule, finding.cluster) == ("lb-tag-damaged", "blue")
-    assert f"--resource-arns {arn('web', 'application')} --tags {repair}" in finding.fix
+    assert f"--resource-arns {arn('web', 'application')} --tags {repair}" in finding.command
 
 
 @pytest.mark.parametrize(

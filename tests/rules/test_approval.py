@@ -50,7 +50,7 @@ def test_the_first_public_role_needs_approval(net):
     assert asked(net) == PUBLIC
     (finding,) = [each for each in net.findings(memory=UNATTENDED) if each.approval]
     assert "may become public" in finding.approval and finding.approval in finding.fix
-    assert finding.command.startswith("kubetag apply --finding ") and finding.fix.endswith(finding.command)
+    assert finding.command.startswith("kubetag apply --finding ") and finding.message.endswith(finding.command)
 
 
 @pytest.mark.parametrize(

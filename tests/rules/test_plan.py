@@ -112,7 +112,7 @@ def test_changes_that_were_not_approved_are_kept_from_the_gate_which_judges_the_
 
 def test_without_commands_a_fix_is_advice_alone():
     findings = make_plan(bare().eks().vpc(), policy_of(""), NOW, commands=False).findings
-    assert [(each.command, "aws" in each.fix) for each in findings] == [("", False)] * 2
+    assert [(each.command, "aws" in each.message) for each in findings] == [("", False)] * 2
 
 
 @pytest.mark.parametrize(("cap", "written"), [(5, 5), (4, 5), (3, 1)])
@@ -233,6 +233,7 @@ def test_a_stale_tag_that_keeps_returning_is_a_fight_until_its_cluster_is_back(o
     (fight,) = net.findings(FIGHT, REMOVE_STALE, memory=memory)
     assert "keeps reappearing" in fight.problem
     assert fight.command == "kubetag holds release subnet-pub-a && kubetag holds release subnet-pub-b"
+    assert fight.message.endswith(f" To let kubetag change it again: {fight.command}")
     assert net.findings(FIGHT, memory=memory) == []
     assert net.eks("gone").findings(FIGHT, REMOVE_STALE, memory=memory) == []
 

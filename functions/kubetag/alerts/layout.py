@@ -99,8 +99,7 @@ def parts(family: Family, brief: bool = False) -> list[FindingPart]:
 
 
 def fix_of(finding: Finding, brief: bool) -> FindingPart:
-    words = finding.fix.removesuffix(finding.command and f" {finding.command}")
-    return FindingPart("fix", "Fix", words, "" if brief and words == finding.fix else finding.command)
+    return FindingPart("fix", "Fix", finding.fix, "" if brief and finding.long_command else finding.command)
 
 
 def help_of(finding: Finding) -> FindingPart:

@@ -9,7 +9,7 @@ from kubetag import clock
 from kubetag.alerts.layout import FindingPart, fix_of, help_of
 from kubetag.alerts.text import printable, shorten
 from kubetag.estate.shapes import partition
-from kubetag.findings import Finding, Severity
+from kubetag.findings import Severity
 from kubetag.state.record import WHOLE, Json, Open, Place, Record
 
 GENERATOR = "kubetag/"
@@ -69,7 +69,7 @@ def _is_current(held: Json | None, wanted: Json, now: float) -> bool:
 
 def _finding(place: Place, label: str, entry: Open) -> Json:
     """The numbers are the format's limits. Within them a finding is far below its 240 KB."""
-    found = Finding.from_json(entry.finding._asdict())
+    found = entry.finding.as_finding()
     where = place.region if place.vpc == WHOLE else label or place.vpc
     fix, more = fix_of(found, brief=True)._replace(label=""), f" {help_of(found)}"
     extras = {"fix": fix, "cluster": found.cluster, "refusal": found.refusal, "cause": found.cause}

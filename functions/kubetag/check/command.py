@@ -72,7 +72,7 @@ def _named(report: Report, name: str) -> tuple[Outcome, Finding]:
     if len(named) > 1:
         raise BadInput(f"--finding {name}: is open in {listing(o.plan.vpc.id for o, _ in named)}; pass --region")
     if named and not named[0][1].changes:
-        raise BadInput(f"--finding {name}: kubetag has no change to make for it. {named[0][1].fix}")
+        raise BadInput(f"--finding {name}: kubetag has no change to make for it. {named[0][1].fix_and_command}")
     if named:
         return named[0]
     if problems := report.problems():

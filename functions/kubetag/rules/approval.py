@@ -29,7 +29,7 @@ def with_approval(finding: Finding, vpc: Vpc, reason: str, passed: Collection[Ch
     changes = sorted([each.slot, each.old or "", each.new or ""] for each in finding.changes if each in passed)
     reference = hashlib.sha256(json.dumps([account, region, vpc.id, finding.key, changes]).encode()).hexdigest()[:12]
     command = shlex.join(["kubetag", "apply", "--finding", reference, "--account", account, "--region", region])
-    fix = sentences(finding.fix, "That needs approval.", reason, f"To approve: {command}")
+    fix = sentences(finding.fix, "That needs approval.", reason, "To approve:")
     return finding._replace(fix=fix, command=command, approval=reason, reference=reference, cause=None)
 
 

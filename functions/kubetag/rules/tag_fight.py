@@ -16,10 +16,11 @@ from kubetag.hints import Actor
 from kubetag.rules import stale_cluster_tag
 from kubetag.rules.base import Context, Rule, Stage
 from kubetag.rules.memory import FIGHT
-from kubetag.wording import listing
+from kubetag.wording import listing, sentences
 
 NAME = FIGHT
 _MOST_RELEASES = 6
+_RELEASE_ALL = "release the holds that `kubetag holds` lists."
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -50,7 +51,7 @@ def _finding(context: Context, actor: Actor, removal: bool, changes: list[Change
         problem,
         f"kubetag has stopped {'removing' if removal else 'restoring'} it, so "
         f"{listing(sorted({each.rule for each in changes}))} stays unfixed.",
-        f"{advice} To let kubetag change it again: {command or 'release the holds that `kubetag holds` lists.'}",
+        sentences(advice, "To let kubetag change it again:", "" if command else _RELEASE_ALL),
         command=command,
     )
 

@@ -185,7 +185,7 @@ def _unreadable(runtime: Runtime, name: str, why: str) -> Finding:
         f"The item {name} of kubetag's table cannot be opened: {why}.",
         impacts.get(pk, "What it is about gets no fixes or alerts. All else goes on."),
         "The item is kept as it is. If a later kubetag wrote it, deploy that release again. Otherwise restore it "
-        f"from a backup, or let kubetag start afresh there. Command: {command}",
+        "from a backup, or let kubetag start afresh there. Command:",
         command=command,
     )
 

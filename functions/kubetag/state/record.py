@@ -47,20 +47,7 @@ class Reported(NamedTuple):
     changes: tuple[Change, ...] = ()
 
     def as_finding(self) -> Finding:
-        return Finding(
-            self.rule,
-            self.id.removeprefix(f"{self.rule} "),
-            self.resources,
-            self.problem,
-            self.impact,
-            self.fix,
-            self.severity,
-            self.cluster,
-            refusal=self.refusal,
-            cause=self.cause,
-            command=self.command or "",
-            approval=self.approval,
-        )
+        return Finding.from_json(self._asdict())
 
 
 class Alerted(NamedTuple):

@@ -94,4 +94,4 @@ def _sweep(deployment: Deployment, place: Place) -> Iterator[Check]:
     # The reads above were tried with the operator's credentials. These are what the functions found with theirs.
     found = (finding for record in records.values() for finding, _ in record.open_findings())
     for finding in {finding.rule: finding for finding in found if finding.rule in _BLIND}.values():
-        yield gap(finding.problem, finding.fix)
+        yield gap(finding.problem, finding.fix_and_command)
