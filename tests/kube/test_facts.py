@@ -1,7 +1,10 @@
 """What a cluster's objects add to the policy, which is all that the gate knows of them."""
 
+import os
+
 import pytest
 
+from kubetag import api
 from tests.builders import ACCOUNT, PRIVATE, REGION, tagged
 from tests.kube.manifests import FACING, ingress, ingress_class, lbc, network, node_class, params, service
 from tests.kube.server import kubeconfig, serving
@@ -29,15 +32,22 @@ def test_a_name_that_a_service_and_an_ingress_share_is_pinned_only_if_both_are(l
 
 
 @pytest.fixture
-def listed(learnt, save):
-    """From an API server, which refuses the plurals that are `denied`."""
+def serve(save, monkeypatch):
+    """Gives the kubeconfig of an API server, which refuses the plurals that are `denied`."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
 
-    def read(objects, *denied, **options):
-        with serving() as server:
-            server.objects, server.fault = objects, lambda plural, _: 403 if plural in denied else None
-            return learnt(None, kubeconfig=save("config", kubeconfig(server.url)), **options)
+    def start(objects, *denied):
+        server.objects, server.fault = objects, lambda plural, _: 403 if plural in denied else None
+        return save("config", kubeconfig(server.url))
 
-    return read
+    with serving() as server:
+        yield start
+
+
+@pytest.fixture
+def listed(learnt, serve):
+    return lambda objects, *denied, **options: learnt(None, kubeconfig=serve(objects, *denied), **options)
 
 
 def names(items):
@@ -138,11 +148,34 @@ def test_having_no_node_class_is_believed_of_a_full_list_and_no_karpenter_node(
     assert ("karpenter" in entry.node_classes) == known
 
 
-def test_sync_says_what_it_could_not_read(cli, deploy, save):
+def test_sync_says_what_it_could_not_read(cli, deploy, serve):
     with_karpenter(deploy())
     unread = lbc("latest", "--feature-gates=$(GATES)")
-    with serving() as server:
-        server.objects, server.fault = [unread], lambda plural, _: 403 if plural == "services" else None
-        result = cli("sync", "--kubeconfig", save("config", kubeconfig(server.url)), "--format", "json")
+    result = cli("sync", "--kubeconfig", serve([unread], "services"), "--format", "json")
     of_lbc = [f"{each} of Deployment kube-system/lbc" for each in ("the version", "--feature-gates")]
     assert (result.status, result.json["unknown"]) == (2, ["services", "ec2nodeclasses.karpenter.k8s.aws", *of_lbc])
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ("controllers: [lbc@3.5, ccm], pinned: [web/front]", None),
+        ("controllers: [lbc@3.5, ccm]", ": pinned lacks web/front."),
+        ("controllers: [lbc@3.5, ccm], pinned: [web/front, web/old]", ": pinned still has web/old."),
+        ("controllers: [lbc@2.7, ccm], pinned: [web/front]", ": controllers lacks lbc@3.5.0 and still has lbc@2.7."),
+    ],
+)
+def test_a_policy_that_no_longer_matches_is_told_where(survey, entry, said):
+    notes = survey([lbc(), service(LISTED)], policy=f"clusters: [{{name: blue, {entry}}}]").notes
+    assert [bool(said) and said in note for note in notes] == [True] * bool(said)
+
+
+def test_an_ingress_whose_class_is_hidden_may_be_in_any_named_group(survey, serve):
+    old = {"kubernetes.io/ingress.class": "alb"}
+    objects = [lbc(), ingress(), ingress(old, "alone"), ingress(old | {"group.name": "all"}, "grouped")]
+    answers = api.why(survey(None, kubeconfig=serve(objects, "ingressclasses"))).answers
+    assert {each.subject.name: each.verdict for each in answers} == {
+        "shop": "unknown",
+        "grouped": "unknown",
+        "alone": "works",
+    }
