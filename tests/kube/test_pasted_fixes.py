@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from kubetag import api
-from kubetag.tags import ELB
-from tests.builders import PRIVATE, PUBLIC, tagged
-from tests.kube.manifests import FACING, A, S, gateway, ingress, ingress_class, lbc, network, params, service
+from kubetag.tags import ELB, INTERNAL_ELB
+from tests.builders import PRIVATE, PUBLIC, Network, tagged
+from tests.kube.manifests import FACING, A, S, gateway, ingress, ingress_class, lbc, network, params, patched, service
 from tests.kube.test_exposure import ELSEWHERE, OLD_CLASS, PUBLIC_DEFAULT
 
 NGINX = ingress_class("nginx", controller="k8s.io/ingress-nginx")
@@ -142,3 +142,26 @@ def test_a_fix_is_said_to_expose_only_what_it_would(answer, objects, exposes):
 def test_the_ccm_keeps_internal_what_seems_meant_so(answer, annotations, doubted):
     fixes = answer(service(annotations, cls=None)).fixes
     assert any("internal" in edits(fix) or fix.exposes for fix in fixes) == doubted
+
+
+@pytest.mark.parametrize(
+    ("objects", "expected"),
+    [
+        ([service(IN_PRIVATE | {"scheme": FACING}), lbc()], {"scheme": "internal"}),
+        ([service({"scheme": FACING}), lbc()], {}),
+    ],
+)
+def test_what_asks_to_be_public_is_made_internal_only_in_subnets_that_it_chose(answer, objects, expected):
+    net = Network().eks("blue").subnets({"priv-a": "nat", "priv-b": "nat"}, {INTERNAL_ELB: "1"})
+    assert edits(answer(*objects, net=net).fixes[0]) == expected
+
+
+def test_a_list_that_nothing_can_mend_is_pointed_at(answer):
+    (fix,) = answer(service({"subnets": "subnet-gone"}), lbc(), net=Network().eks("blue")).fixes
+    assert fix.summary.startswith(f"Correct {S}subnets on Service web/front")
+
+
+def test_an_ingress_that_is_being_deleted_leaves_its_group(answer):
+    leaving = patched(member("sideways"), {"metadata": {"deletionTimestamp": "2026-06-01T00:00:00Z"}})
+    others = [ingress_class(), lbc()]
+    assert [answer(*pair, *others).verdict for pair in ((leaving, JOINING), (JOINING, leaving))] == ["ignored", "works"]

@@ -40,8 +40,7 @@ def enable_auto_mode(draft: Draft, name: str, address: Address) -> None:
     """Its controller has no past to compare with, so the cluster is judged as one that arrives."""
     for raw in _named(draft, name):
         if not has_auto_mode(raw):
-            network = raw.get("kubernetesNetworkConfig") or {}
-            raw["kubernetesNetworkConfig"] = network | {"elasticLoadBalancing": {"enabled": True}}
+            raw["kubernetesNetworkConfig"] = {"elasticLoadBalancing": {"enabled": True}}
             draft.causes[_vpc_of(raw)][address], draft.arriving[name] = True, address
 
 

@@ -82,7 +82,7 @@ class _Finder:
 
 def _stands_out(text: str, start: int, end: int) -> bool:
     """A short value is in many a word by chance, and `a` or `2` is in many a sentence."""
-    before, after = text[start - 1 : start] if start else "", text[end : end + 1]
+    before, after = text[start - 1 : start], text[end : end + 1]
     if end - start < _SHORT:
         return before in ("", "'", "(", "=", "/") and not after.isalnum()
     return end - start >= _LONG or not (before.isalnum() or after.isalnum())

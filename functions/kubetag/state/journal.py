@@ -33,18 +33,8 @@ class Entry(NamedTuple):
     """Then `written`, or `failed` if AWS refused. After a crash or another error the call may have been made."""
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "version": JOURNAL_VERSION,
-            "run": self.run,
-            "number": self.number,
-            "time": self.time,
-            "account": self.account,
-            "region": self.region,
-            "vpc": self.vpc,
-            "cause": self.cause,
-            "changes": [each.to_json() | ({"inferred": True} if each.inferred else {}) for each in self.changes],
-            "outcome": self.outcome,
-        }
+        changes = [each.to_json() | ({"inferred": True} if each.inferred else {}) for each in self.changes]
+        return {"version": JOURNAL_VERSION, **self._asdict(), "changes": changes}
 
     @classmethod
     def from_json(cls, data: Any) -> "Entry":

@@ -18,10 +18,10 @@ class Assignments:
 
     def on(self, subject: Object) -> Assignment:
         """Raises `NotListed` where it depends on a kind that was denied."""
-        if subject.deleting:
-            return Assignment(None, "it is being deleted")
         if subject.kind is k.INGRESS:
             return self._ingresses.assignment(subject)
+        if subject.deleting:
+            return Assignment(None, "it is being deleted")
         return (service_assignment if subject.kind is k.SERVICE else gateway_assignment)(self._view, subject)
 
     def __iter__(self) -> Iterator[tuple[Object, Assignment]]:

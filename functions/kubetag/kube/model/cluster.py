@@ -89,7 +89,7 @@ class ClusterView:
 
         if unknown := listing(lbc.unknown_settings()):
             yield stopped(f"{lbc.controller} does not start with {unknown}.", f"Remove it from {lbc.deployment}.")
-        elif self.vpc_of(lbc) is None and not (lbc.running and lbc.controller == lbc.deployed):
+        elif self.vpc_of(lbc) is None and not lbc.has_started:
             message = "The controller does not start unless --aws-vpc-tags match exactly one VPC."
             yield stopped(message, f"Give it --aws-vpc-id={self.vpc.id}.")
         elif lbc.down:

@@ -68,9 +68,8 @@ class Ingresses:
             assignments[ingress.path] = assignment
         unsure = next((each for each in assignments.values() if isinstance(each, NotListed)), None)
         for assignment, members in groups.values():
-            if (
-                unsure and assignment.stack != members[0].ingress.path
-            ):  # An Ingress whose class is unknown may be a member.
+            # An Ingress whose class is unknown may be a member.
+            if unsure and assignment.stack != members[0].ingress.path:
                 assignments |= {member.ingress.path: unsure for member in members}
             self._settle(assignment, members, broken.get(_FINALIZER + assignment.stack))
         return assignments

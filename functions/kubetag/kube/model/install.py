@@ -90,7 +90,7 @@ class Lbc(NamedTuple):
 
     def unknown_settings(self) -> Iterator[str]:
         """Flags and gates that this version does not have. It exits on one."""
-        if self.running and self.controller == self.deployed:
+        if self.has_started:
             return
         for name in self.flags:
             if not self.controller.since(*_FLAG_SINCE.get(name, ())):
@@ -101,15 +101,11 @@ class Lbc(NamedTuple):
                 yield f"the feature gate {name}"
 
     @property
-    def deployed(self) -> Controller:
-        """Differs from `controller` in the preview of an upgrade."""
-        return self.of(self.deployment).controller
-
-    @property
-    def running(self) -> bool:
-        """Then it has accepted its flags, whatever the model says of them."""
+    def has_started(self) -> bool:
+        """Then it has accepted its flags, whatever the model says of them. A version that is only previewed has not."""
         status = self.deployment.get("status") or {}
-        return bool(status.get("availableReplicas")) and not status.get("unavailableReplicas")
+        running = status.get("availableReplicas") and not status.get("unavailableReplicas")
+        return bool(running) and self.controller == self.of(self.deployment).controller
 
     @property
     def down(self) -> bool:

@@ -70,7 +70,7 @@ class Diagnosis:
         return answer._replace(waiting=address is False and waits)
 
     def _of_assignment(self, subject: Object, assignment: Assignment) -> Answer:
-        if subject.kind is not k.INGRESS or subject.deleting:
+        if subject.kind is not k.INGRESS:
             return self._diagnose(subject, assignment)
         if id(assignment) not in self._by_group:  # The members of a group share an assignment, which outlives this.
             self._by_group[id(assignment)] = self._diagnose(subject, assignment)

@@ -44,7 +44,9 @@ class FixSearch:
         if tags and tags.changes:
             return self.schemes.or_public(self._without_elastic_ips(tags))
         candidates = chain(self._subnets(), self._ipv4(), self.schemes.internal())
-        found = self._dry_run.first(candidates) or tags or self._last_resort(failure)
+        found = self._dry_run.first(candidates) or tags
+        if not found and failure and (at := self._assignment.subnets_at):
+            found = advice(f"Correct {at[0]}: no choice among the VPC's subnets was found to work.")
         return self.schemes.or_public(found) if found else []
 
     def flags(self) -> Fix | None:
@@ -158,12 +160,6 @@ class FixSearch:
             return advice(f"Remove the addresses that this {self._request.question.scheme} load balancer cannot have.")
         blocks = ", ".join(f"{each.id} ({each.cidr})" for each in self._outcome.subnets)
         return advice(f"Give one address of the right sort for each of its subnets: {blocks}.")
-
-    def _last_resort(self, failure: Failed | None) -> Fix | None:
-        at = self._assignment.subnets_at
-        if failure and at:
-            return advice(f"Correct {at[0]}: no choice among the VPC's subnets was found to work.")
-        return None
 
 
 def _as_written(at: Setting, ids: tuple[str, ...]) -> object:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from ipaddress import ip_network
 from itertools import islice
+from operator import eq
 from typing import Any, Protocol
 
 from kubetag.review.cloudformation.template import MAX_BYTES, Template
@@ -93,7 +94,7 @@ class Evaluator:
             "Fn::Split": lambda pair: _split(*_arguments(pair, 2)),
             "Fn::Cidr": lambda triple: _cidr(*_arguments(triple, 3)),
             "Fn::FindInMap": self._find_in_map,
-            "Fn::Equals": lambda pair: _equals(*_arguments(pair, 2)),
+            "Fn::Equals": lambda pair: eq(*_arguments(pair, 2)),
             "Fn::Not": lambda single: not _truth(*_arguments(single, 1)),
             "Fn::Length": lambda items: str(len(_list(items))),
         }
@@ -262,10 +263,6 @@ def _cidr(block: Any, count: Any, bits: Any) -> list[str]:
         return [str(each) for each in islice(parts, min(_number(count), _MAX_BLOCKS))]
     except ValueError:
         raise Invalid(f"Fn::Cidr cannot cut blocks of {bits} bits from {block!r}") from None
-
-
-def _equals(one: Any, other: Any) -> bool:
-    return bool(one == other)
 
 
 def _truth(value: Any) -> bool:

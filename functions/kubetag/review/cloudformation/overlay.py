@@ -1,6 +1,6 @@
 """Lays the difference between the deployed stacks and the proposed ones over a draft."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from ipaddress import ip_network
 
 from kubetag.estate.model import Source
@@ -16,8 +16,7 @@ from kubetag.review.terms import Address, Doubt
 # In the order that they depend on each other.
 _MADE = (r.VPC, r.SUBNET, r.TABLE, r.GATEWAY, r.NAT, r.GROUP)
 _TAGGED = (*_MADE, *r.BALANCERS, "AWS::EC2::EIP", "AWS::EC2::DHCPOptions", r.INSTANCE)
-_CLUSTERS = (r.CLUSTER, r.CDK_CLUSTER)
-JUDGED = frozenset({*_TAGGED, *_CLUSTERS, *routes.LINKS, r.NESTED})
+JUDGED = frozenset({*_TAGGED, *r.CLUSTERS, *routes.LINKS, r.NESTED})
 _SPELLINGS = {kind.lower(): kind for kind in JUDGED}
 
 
@@ -42,7 +41,7 @@ class StackOverlay:
                     self._create(resource)
         self._relink([each for each in links if routes.is_clear(each, each.address, self._draft)])
         for resource in resources:
-            if resource.type in _CLUSTERS:
+            if resource.type in r.CLUSTERS:
                 self._cluster(resource)
 
     def _depends(self, resource: Resource, what: str, value: Unresolved, *affected: str) -> None:
@@ -95,7 +94,7 @@ class StackOverlay:
                 self._delete(each)
             if not old.child.is_read:
                 self._delete_all(old.child, but=set())
-        elif old.type in _CLUSTERS:
+        elif old.type in r.CLUSTERS:
             clusters.remove(draft, str(old.id), old.address)
         elif old.type == r.SCALING_GROUP:
             draft.remove_scaling_group(str(old.deployed_id), old.address)
@@ -159,7 +158,8 @@ class StackOverlay:
             outpost=str(resource["OutpostArn"] or "") or None,
         )
         needed = [resource["VpcId"], resource["AvailabilityZone"], resource["AvailabilityZoneId"]]
-        if missing := next(unknowns([*needed, *(_tag_parts(resource) if new.tags is None else ())]), None):
+        needed += [*resource.tags, *resource.tags.values()] if new.tags is None else []
+        if missing := next(unknowns(needed), None):
             self._depends(resource, "it", missing)
             self._draft.blind.add((facts.vpc, facts.zone))
         else:
@@ -213,8 +213,3 @@ def _auto_mode(cluster: Resource) -> object:
 
 def _has_ipv6(subnet: Resource) -> bool:
     return bool(subnet["Ipv6CidrBlock"] or subnet["Ipv6IpamPoolId"])
-
-
-def _tag_parts(resource: Resource) -> Iterator[str | Unresolved]:
-    yield from resource.tags
-    yield from resource.tags.values()

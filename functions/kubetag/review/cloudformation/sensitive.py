@@ -10,9 +10,8 @@ from kubetag.review.cloudformation.stack import Resource, Stack
 from kubetag.review.secrets import Secrets
 from kubetag.wording import short_id
 
-_CLUSTERS = (r.CLUSTER, r.CDK_CLUSTER)
 _NAMES = ("Name", "LoadBalancerName", "AutoScalingGroupName")
-_SHOWN = (*r.PREFIXES, *r.BALANCERS, *_CLUSTERS, r.INSTANCE, r.SCALING_GROUP)
+_SHOWN = (*r.PREFIXES, *r.BALANCERS, *r.CLUSTERS, r.INSTANCE, r.SCALING_GROUP)
 
 
 def add_deployed(roots: Sequence[Stack], secrets: Secrets) -> None:
@@ -29,7 +28,7 @@ def _add(resource: Resource, secrets: Secrets) -> None:
     if resource.type not in _SHOWN or resource.name not in resource.stack.deployed.ids:
         return
     deployed = str(resource.deployed_id)
-    if is_secret(resource.cluster_setting("Name") if resource.type in _CLUSTERS else [resource[n] for n in _NAMES]):
+    if is_secret(resource.cluster_setting("Name") if resource.type in r.CLUSTERS else [resource[n] for n in _NAMES]):
         secrets.add(short_id(deployed))
     for key, value in resource.tags.items():
         if is_secret([key, value]):

@@ -95,7 +95,7 @@ class Stack:
     @property
     def knows_previous(self) -> bool:
         """False for a nested template that both versions take from one file, which may have been edited."""
-        if self.previous is None or self.previous.template is _UNREAD:
+        if self.previous is None or not self.previous.is_read:
             return False
         return self.template.file is None or self.previous.template.file != self.template.file or not self.depth
 
@@ -368,7 +368,7 @@ class Resource:
     @cached_property
     def id(self) -> str | Unresolved:
         """What Ref gives."""
-        if self.type in (r.CLUSTER, r.CDK_CLUSTER):
+        if self.type in r.CLUSTERS:
             return self._cluster_name()
         if self.type not in r.PREFIXES:
             return self._unknown("id")

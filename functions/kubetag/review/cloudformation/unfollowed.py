@@ -48,7 +48,7 @@ def _hidden_effect(resource: Resource) -> str | None:
     if resource.type.startswith("AWS::EC2::VPCBlockPublicAccess"):
         return unfollowed.BLOCKS_ACCESS
     is_custom = resource.type.startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
-    if is_custom and resource.type != r.CDK_CLUSTER and _TAG_CALL.search(json.dumps(resource.body)):
+    if is_custom and _TAG_CALL.search(json.dumps(resource.body)):
         return "it is a custom resource that may write tags"
     return None
 
