@@ -125,6 +125,7 @@ def test_with_no_sign_of_the_tool_the_worst_of_each_is_shown(preview):
         tagged().tag("subnet-pub-a", {LEGACY: "blue"}).tag("subnet-pub-b", {BLUE: "owned", GREEN: "shared"})
     )
     assert found["tool"] is None
+    assert found["notes"][0].endswith("so this is all that kops, OpenShift, Cluster API or eksctl would take.")
     assert [(item["reason"].partition(":")[0], item["also_tagged_for"]) for item in found["deleted"]] == [
         ("kops", []),
         ("openshift", ["green"]),

@@ -82,14 +82,10 @@ def _show_unknown(unknown: list[UnreadBackends]) -> None:
         return
     say()
     say((f"May go with it, and may serve another cluster ({len(unknown)})", "bold yellow"), indent=1)
-    for group in folded(unknown, lambda backends: tuple(backends.unread)):
-        say((f"not read: {listing(_NOT_READ.get(each, each) for each in group[0].unread)}:", "dim"), indent=3)
-        for resource, clusters, _ in group:
-            what = (
-                f"the load balancers of {resource.id}"
-                if resource.kind == "VPC"
-                else f"{resource.kind}  {short_id(resource.id)}"
-            )
+    for group in folded(unknown, lambda backends: tuple(backends.not_read)):
+        say((f"not read: {listing(_NOT_READ.get(each, each) for each in group[0].not_read)}:", "dim"), indent=3)
+        for resource, kind, clusters, _ in group:
+            what = f"the load balancers of {resource}" if kind == "VPC" else f"{kind}  {short_id(resource)}"
             say(what, (f"  may serve {listing(clusters)}", "yellow"), indent=5)
 
 

@@ -1,6 +1,6 @@
 """What the teardown of a cluster deletes, by each tool, and why. docs/teardown.md has the table."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kubetag import tags as t
@@ -23,6 +23,7 @@ from kubetag.estate.resources import (
     MEMBERS,
     SCALING_GROUP,
     TARGET_GROUP,
+    VPC_CONTENTS,
     AwsResource,
     network_of,
     type_of,
@@ -83,16 +84,17 @@ def _is_owned(kind: str, tags: t.Tags, name: str) -> bool:
     return bool(deletions([AwsResource("", kind, tags, None)], name, tools))
 
 
-def kops_vpcs(region: Sequence[AwsResource], name: str) -> list[str]:
+def kops_vpcs(resources: Sequence[AwsResource], name: str) -> list[str]:
     """The VPCs that kops takes for the cluster's. With more than one it stops."""
     key = t.cluster_key(name)
-    return [each.id for each in region if each.kind == "VPC" and (key in each.tags or each.tags.get(t.LEGACY) == name)]
+    vpcs = (each for each in resources if each.kind == "VPC")
+    return [vpc.id for vpc in vpcs if key in vpc.tags or vpc.tags.get(t.LEGACY) == name]
 
 
-def _kops(region: Sequence[AwsResource], name: str) -> _Selected:
-    key, legacy, own_vpcs = t.cluster_key(name), f"{t.LEGACY}={name}", kops_vpcs(region, name)
+def _kops(resources: Sequence[AwsResource], name: str) -> _Selected:
+    key, legacy, own_vpcs = t.cluster_key(name), f"{t.LEGACY}={name}", kops_vpcs(resources, name)
     network = []
-    for resource in region:
+    for resource in resources:
         value, marked = resource.tags.get(key), resource.tags.get(t.LEGACY) == name
         if resource.balancer or resource.kind in (*MEMBERS, TARGET_GROUP):
             if marked and (resource.kind != "instance" or not own_vpcs or resource.vpc_id in own_vpcs):
@@ -103,7 +105,7 @@ def _kops(region: Sequence[AwsResource], name: str) -> _Selected:
         elif _kops_owns(resource.kind, value, marked):
             network.append(resource)
             yield resource, f"{key}=owned" if value == t.OWNED else f"{legacy} without {key}=shared"
-    yield from _kops_gateways(region, key, network)
+    yield from _kops_gateways(resources, key, network)
 
 
 def _kops_owns(kind: str, value: str | None, legacy: bool) -> bool:
@@ -112,9 +114,9 @@ def _kops_owns(kind: str, value: str | None, legacy: bool) -> bool:
     return kind in FOUND_BY_LEGACY and legacy and value != t.SHARED
 
 
-def _kops_gateways(region: Sequence[AwsResource], key: str, owned: list[AwsResource]) -> _Selected:
+def _kops_gateways(resources: Sequence[AwsResource], key: str, owned: list[AwsResource]) -> _Selected:
     """These go with what kops owns, and need no tag of their own."""
-    vpcs = [resource.vpc for resource in region if resource.kind == "VPC" and resource.vpc]
+    vpcs = [resource.vpc for resource in resources if resource.kind == "VPC" and resource.vpc]
     ids = {resource.id for resource in owned}
     reasons = {
         target: f"{table.id} routes to it"
@@ -128,29 +130,26 @@ def _kops_gateways(region: Sequence[AwsResource], key: str, owned: list[AwsResou
         for pointer in ("AssociatedNatgateway", "AssociatedElasticIp"):
             if resource.kind == "subnet" and pointer in resource.tags:
                 reasons[resource.tags[pointer]] = f"{resource.id} names it in {pointer}"
-    for resource in sorted(region, key=lambda resource: resource.kind == "address"):
+    for resource in sorted(resources, key=lambda resource: resource.kind == "address"):
+        shared = resource.tags.get(key) == t.SHARED
         if resource.kind == "internet gateway" and resource.vpc_id in ids:
             yield resource, "it is attached to the cluster's own VPC"
-        elif (
-            resource.kind in ("NAT gateway", "address")
-            and resource.id in reasons
-            and resource.tags.get(key) != t.SHARED
-        ):
+        elif resource.kind in ("NAT gateway", "address") and resource.id in reasons and not shared:
             yield resource, reasons[resource.id]
             parts = resource.vpc.parts if resource.vpc else ()
             reasons |= {part.id: f"it belongs to {resource.id}" for part in parts if part.parent == resource.id}
 
 
-def openshift_ids(region: Sequence[AwsResource], name: str) -> set[str]:
+def openshift_ids(resources: Sequence[AwsResource], name: str) -> set[str]:
     """The id is not the name, so it is learnt from what the cluster owns."""
     key = t.cluster_key(name)
-    return {name, *(each.tags.get(OPENSHIFT_ID, name) for each in region if each.tags.get(key) == t.OWNED)}
+    return {name, *(each.tags.get(OPENSHIFT_ID, name) for each in resources if each.tags.get(key) == t.OWNED)}
 
 
-def _openshift(region: Sequence[AwsResource], name: str) -> _Selected:
-    key, ids = t.cluster_key(name), openshift_ids(region, name)
+def _openshift(resources: Sequence[AwsResource], name: str) -> _Selected:
+    key, ids = t.cluster_key(name), openshift_ids(resources, name)
     selected = set()
-    for resource in (each for each in region if each.kind != SCALING_GROUP):
+    for resource in (each for each in resources if each.kind != SCALING_GROUP):
         marks = {
             f"{key}=owned": resource.tags.get(key) == t.OWNED,
             f"{OPENSHIFT_ID}={resource.tags.get(OPENSHIFT_ID)}": resource.tags.get(OPENSHIFT_ID) in ids,
@@ -159,15 +158,14 @@ def _openshift(region: Sequence[AwsResource], name: str) -> _Selected:
         if reason := next((mark for mark, found in marks.items() if found), None):
             selected.add(resource.id)
             yield resource, reason
-    inside = ("NAT gateway", "route table", "security group", "subnet", INTERFACE, ENDPOINT)
-    for resource in region:
-        if resource.vpc_id in selected and (resource.balancer or resource.kind in inside):
+    for resource in resources:
+        if resource.vpc_id in selected and (resource.balancer or resource.kind in VPC_CONTENTS):
             yield resource, "it is in the cluster's own VPC, which is emptied whatever the tags say"
 
 
-def _capa(region: Sequence[AwsResource], name: str) -> _Selected:
+def _capa(resources: Sequence[AwsResource], name: str) -> _Selected:
     key = t.cluster_key(name)
-    for resource in region:
+    for resource in resources:
         collected = (
             resource.kind == BALANCERS["classic"]
             or ((resource.balancer or resource.kind == TARGET_GROUP) and t.SERVICE_NAME in resource.tags)
@@ -181,18 +179,18 @@ def _capa(region: Sequence[AwsResource], name: str) -> _Selected:
             yield resource, "it is in a VPC that Cluster API manages, whatever its own tags say"
 
 
-def _gardener(region: Sequence[AwsResource], name: str) -> _Selected:
+def _gardener(resources: Sequence[AwsResource], name: str) -> _Selected:
     key = t.cluster_key(name)
-    for resource in region:
+    for resource in resources:
         value = resource.tags.get(key)
         own = resource.kind in (*_NETWORK, "instance", "security group", "key pair") or resource.balancer
         if own and value in ("1", t.OWNED):
             yield resource, f"{key}=1, which to Gardener means owned" if value == "1" else f"{key}=owned"
 
 
-def _eks(region: Sequence[AwsResource], name: str) -> _Selected:
+def _eks(resources: Sequence[AwsResource], name: str) -> _Selected:
     """Nothing is selected by tag. The tags only reveal what goes by other means."""
-    for resource in region:
+    for resource in resources:
         if eksctl_owner(resource.tags) == name:
             yield resource, f"eksctl deletes its stack {resource.tags[STACK_NAME]}"
         elif resource.kind == "security group" and resource.tags.get("aws:eks:cluster-name") == name:
@@ -211,7 +209,7 @@ def _is_auto_modes(resource: AwsResource, name: str) -> bool:
     return resource.balancer and balancer_owner(resource.tags) == (Owner.AUTO_MODE, name)
 
 
-_SELECTS: dict[TeardownTool, Callable[[Sequence[AwsResource], str], _Selected]] = {
+_SELECTS = {
     TeardownTool.KOPS: _kops,
     TeardownTool.OPENSHIFT: _openshift,
     TeardownTool.CAPA: _capa,

@@ -10,7 +10,7 @@ BALANCERS = {"classic": "Classic load balancer", "alb": "ALB", "nlb": "NLB", "ga
 SCALING_GROUP, INTERFACE, ENDPOINT = "Auto Scaling group", "network interface", "VPC endpoint"
 TARGET_GROUP = "target group"
 MEMBERS = ("instance", SCALING_GROUP)
-V2_BALANCERS = tuple(words for kind, words in BALANCERS.items() if kind != "classic")
+VPC_CONTENTS = ("subnet", "route table", "security group", "NAT gateway", INTERFACE, ENDPOINT)
 CNI_CLUSTER = "cluster.k8s.amazonaws.com/name"
 CONTROL_PLANE_INTERFACE = "Amazon EKS "
 """With the cluster's name, the description of its interfaces."""
@@ -41,20 +41,14 @@ class AwsResource(NamedTuple):
     @property
     def named(self) -> set[str]:
         """The clusters that its tags name."""
-        return {
-            *traced_names(self.tags),
-            *self.made_for,
-            *filter(None, [eksctl_owner(self.tags), self.tags.get(CNI_CLUSTER)]),
-        }
-
-    @property
-    def hosted(self) -> set[str]:
-        """If it is a VPC, its clusters."""
-        return {cluster.name for cluster in self.vpc.clusters} if self.vpc and self.kind == "VPC" else set()
+        others = filter(None, [eksctl_owner(self.tags), self.tags.get(CNI_CLUSTER)])
+        return {*traced_names(self.tags), *self.made_for, *others}
 
     @property
     def clusters(self) -> set[str]:
-        return self.named | self.hosted
+        """Those, and if it is a VPC, the clusters in it."""
+        hosted = self.vpc.clusters if self.vpc and self.kind == "VPC" else ()
+        return self.named | {cluster.name for cluster in hosted}
 
 
 def of_vpc(vpc: Vpc) -> list[AwsResource]:

@@ -1,6 +1,6 @@
 """What the exports for each tool share, and the export that needs none: AWS CLI commands."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kubetag.estate.model import Resource, Vpc
@@ -32,18 +32,14 @@ def fixes(plans: Sequence[Plan]) -> list[ExportedFix]:
 
 
 def commands(plans: Sequence[Plan]) -> str:
-    lines = [line for plan in plans if plan.calls for line in _commands(plan)]
+    lines = []
+    for plan in plans:
+        if plan.calls:
+            lines += ["", comment(f"{plan.vpc.label}, in account {plan.vpc.read.account}"), *map(comment, plan.notes)]
+            lines += [as_command(call, plan.vpc.read.region) for call in plan.calls]
     if not lines:
         return "# There is nothing to change.\n"
     return joined(["#!/bin/sh", "# Each state between these commands is safe only in this order.", "set -e", *lines])
-
-
-def _commands(plan: Plan) -> Iterator[str]:
-    read = plan.vpc.read
-    yield ""
-    yield comment(f"{plan.vpc.label}, in account {read.account}")
-    yield from map(comment, plan.notes)
-    yield from (as_command(call, read.region) for call in plan.calls)
 
 
 def comment(text: str, mark: str = "#") -> str:

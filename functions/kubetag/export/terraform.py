@@ -11,7 +11,7 @@ from kubetag.policy.matching import glob_matches, is_glob
 from kubetag.policy.model import Policy
 from kubetag.review.secrets import Hide
 from kubetag.rules import book
-from kubetag.rules.base import BALANCER, Grant
+from kubetag.rules.base import BALANCER
 
 
 class Ignored(NamedTuple):
@@ -28,13 +28,16 @@ class Ignored(NamedTuple):
 def keys_to_ignore(policy: Policy, vpcs: Sequence[Vpc], declared: Mapping[str, str]) -> Ignored:
     """The keys that the rules may write, less those that are `declared`, which gives an address for each."""
     grants = [grant for grant in book.grants(policy) if not grant.removes]
+    unwritten = {t.cluster_key(entry.name) for entry in policy.clusters} - {grant.key for grant in grants}
+    shared = sorted(cluster.key for vpc in vpcs for cluster in vpc.clusters if cluster.settings.shared)
     kinds, prefixes = dict[str, set[str]](), list[str]()
     for grant in grants:
         is_pattern = grant.glob and is_glob(grant.key)
-        if is_pattern and _is_prefix(grant.key, [*declared, *_others_keys(policy, grants)]):
+        if is_pattern and _is_prefix(grant.key, [*declared, *unwritten]):
             prefixes.append(grant.key[:-1])
             continue
-        for key in _present_keys(grant.key, vpcs) if is_pattern else [grant.key]:
+        matching = [key for key in shared if glob_matches(grant.key, key)] if is_pattern else [grant.key]
+        for key in matching:
             kinds.setdefault(key, set()).update(grant.kinds)
     left_out = {
         key: f"{each.id} has it, and kubetag did not write it there, so your code may declare it"
@@ -49,20 +52,10 @@ def keys_to_ignore(policy: Policy, vpcs: Sequence[Vpc], declared: Mapping[str, s
     return Ignored([*keys, *labels], list(dict.fromkeys(prefixes)), labels, dict(sorted(left_out.items())))
 
 
-def _others_keys(policy: Policy, grants: Sequence[Grant]) -> set[str]:
-    """The tags of the policy's clusters that no rule writes."""
-    return {t.cluster_key(entry.name) for entry in policy.clusters} - {grant.key for grant in grants}
-
-
 def _is_prefix(pattern: str, others: Iterable[str]) -> bool:
     """Whether it is the tag of the clusters `NAME*`, and none of the other keys starts that way."""
     start = pattern.removesuffix("*")
     return start != t.CLUSTER_PREFIX and not is_glob(start) and not any(key.startswith(start) for key in others)
-
-
-def _present_keys(pattern: str, vpcs: Sequence[Vpc]) -> list[str]:
-    shared = (cluster.key for vpc in vpcs for cluster in vpc.clusters if cluster.settings.shared)
-    return sorted(key for key in shared if glob_matches(pattern, key))
 
 
 def ignore_block(ignored: Ignored) -> str:

@@ -1,7 +1,6 @@
 """What each cluster's control plane, nodes, pods and Auto Scaling groups are attached to, from AWS's own shapes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from itertools import product
 
@@ -68,21 +67,18 @@ class Attachments:
             instances = _column(raw, "Instances", "InstanceId")
             tagged = here.get(raw.get("AutoScalingGroupName", ""), set()) & member_of(tags_of(raw))
             names = {name for each in instances for name in self.of(each)} or tagged
-            classic = (
-                classic_arn(name, region.read.account, region.read.region)
-                for name in raw.get("LoadBalancerNames") or ()
-            )
+            for balancer in raw.get("LoadBalancerNames") or ():
+                self._add(names, classic_arn(balancer, region.read.account, region.read.region))
             mixed = (raw.get("MixedInstancesPolicy") or {}).get("LaunchTemplate") or {}
             template = raw.get("LaunchTemplate") or mixed.get("LaunchTemplateSpecification") or {}
-            self._add(names, *classic, *(raw.get("TargetGroupARNs") or ()), template.get("LaunchTemplateId"))
+            self._add(names, *(raw.get("TargetGroupARNs") or ()), template.get("LaunchTemplateId"))
             self._add(names, *(each for each in instances if not self.of(each)))
 
     def _instances(self, snapshot: Raw) -> None:
         for raw in (each for reservation in items(snapshot, Source.INSTANCES) for each in reservation["Instances"]):
             names = self.of(raw["InstanceId"])
-            self._add(
-                names, *((disk.get("Ebs") or {}).get("VolumeId") for disk in raw.get("BlockDeviceMappings") or ())
-            )
+            for disk in raw.get("BlockDeviceMappings") or ():
+                self._add(names, (disk.get("Ebs") or {}).get("VolumeId"))
             self._add_addresses(raw.get("VpcId", ""), raw, names)
             for interface in raw.get("NetworkInterfaces") or ():
                 self._add(names, *_parts(interface))
@@ -93,9 +89,8 @@ class Attachments:
             names = self.of(raw["NetworkInterfaceId"]) or self._owners(raw)
             self._add(names, *_parts(raw))
             # A Fargate pod's has no tag. Its cluster's own group gives it away, but is too weak a sign for more.
-            by_group = {
-                self._own_groups[each] for each in _column(raw, "Groups", "GroupId") if each in self._own_groups
-            }
+            groups = self._own_groups.keys() & _column(raw, "Groups", "GroupId")
+            by_group = {self._own_groups[each] for each in groups}
             unattached = not (raw.get("Attachment") or {}).get("InstanceId")
             if not self._add_addresses(raw.get("VpcId", ""), raw, names or (by_group if unattached else set())):
                 self._knows_every_address = False  # Earlier releases did not keep addresses.
@@ -125,9 +120,8 @@ def _blocks(vpc: Vpc) -> list[IPv4Network | IPv6Network]:
     ]
 
 
-def _parts(interface: Raw) -> Iterator[str | None]:
-    yield from (interface.get("NetworkInterfaceId"), interface.get("SubnetId"))
-    yield from _column(interface, "Groups", "GroupId")
+def _parts(interface: Raw) -> list[str | None]:
+    return [interface.get("NetworkInterfaceId"), interface.get("SubnetId"), *_column(interface, "Groups", "GroupId")]
 
 
 def _column(raw: Raw, key: str, field: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import chain
 
 from kubetag.estate.model import Region, Source
 from kubetag.estate.shapes import TARGETS_READ_IN, Raw, classic_arn, items
@@ -61,7 +60,7 @@ class Backends:
 
     def _target(self, arn: str, vpc: str, target: str) -> None:
         if target in self._made_for:
-            self._note(arn, chain(self.users[target], self._made_for[target]), self.unread[target])
+            self._note(arn, self.users[target] | self._made_for[target], self.unread[target])
         elif target.startswith("i-"):
             self._instance(arn, target)
         elif not target.startswith("arn:"):

@@ -52,10 +52,9 @@ def teardown(survey: Survey, cluster: str, tool: str | None = None) -> Teardowns
     for reading, found in places:
         if cluster in cluster_names(found):
             dependents = _parsed(partial(Dependents, resources=found), reading)
-            previews.append(preview(reading.region.read, found, dependents, cluster, chosen))
-            errors += _failed(
-                reading, _ON_DEMAND & {each for backends in previews[-1].unknown for each in backends.unread}
-            )
+            previews.append(preview(reading.region, found, dependents, cluster, chosen))
+            needed = {source for backends in previews[-1].unknown for source in backends.not_read}
+            errors += _failed(reading, _ON_DEMAND & needed)
     if not previews:
         known = [name for _, found in places for name in cluster_names(found)]
         error = unknown_cluster(cluster, known, [f"{each.read.account} {each.read.region}" for each in survey.regions])
@@ -82,7 +81,7 @@ def _read_more(survey: Survey, reading: Reading, clusters: Collection[str] | Non
     names = cluster_names(found) if clusters is None else set(clusters)
     own = [(vpc, cluster) for vpc in region.vpcs for cluster in vpc.clusters if cluster.name in names]
     read_deletable(aws, snapshot, names.union(*(controller_names(*each) for each in own)), vpcs_holding(found, names))
-    if vpcs := vpcs_needing_targets(inventory(region, snapshot), names):
+    if vpcs := vpcs_needing_targets(region.vpcs, inventory(region, snapshot), names):
         read_targets(aws, snapshot, vpcs)
     read = region.read._replace(absent=region.read.absent - snapshot.keys())
     return Reading(region._replace(read=read), snapshot)

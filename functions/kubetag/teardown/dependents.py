@@ -1,13 +1,12 @@
 """Which other clusters need what goes with one, and where that is not known."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from kubetag.controllers.usage import used_by
 from kubetag.estate.model import BALANCERS, Region, Source, Vpc
-from kubetag.estate.owners import balancer_owner
-from kubetag.estate.resources import TARGET_GROUP, V2_BALANCERS, AwsResource
+from kubetag.estate.resources import TARGET_GROUP, AwsResource
 from kubetag.estate.shapes import Raw
 from kubetag.teardown.attachments import Attachments
 from kubetag.teardown.backends import Backends
@@ -16,19 +15,11 @@ from kubetag.teardown.backends import Backends
 class UnreadBackends(NamedTuple):
     """Another cluster may be behind something that goes."""
 
-    resource: AwsResource
+    resource: str
     """A load balancer or a target group; or a VPC whose load balancers were not read."""
-    clusters: list[str]
-    unread: list[Source]
-
-    def to_json(self) -> dict[str, Any]:
-        unread = [str(source) for source in self.unread]
-        return {
-            "resource": self.resource.id,
-            "type": self.resource.kind,
-            "may_serve": self.clusters,
-            "not_read": unread,
-        }
+    type: str
+    may_serve: list[str]
+    not_read: list[Source]
 
 
 class Dependents:
@@ -56,39 +47,36 @@ class Dependents:
         return users
 
     def unread_backends(
-        self, deleted: Iterable[AwsResource], own_vpcs: list[AwsResource], name: str, users: dict[str, set[str]]
+        self, deleted: Iterable[AwsResource], own_vpcs: list[Vpc], name: str, users: dict[str, set[str]]
     ) -> list[UnreadBackends]:
         """`own_vpcs` is the VPCs that hold anything of the cluster."""
-        found = [(vpc, _live([vpc]) - {name}, self._missing & BALANCERS) for vpc in own_vpcs]
-        for resource in deleted:
-            others, unread = _live([resource]), frozenset(self._backends.unread.get(resource.id, ()))
-            if resource.kind == TARGET_GROUP and resource.vpc is None:
-                others, unread = _live(own_vpcs), self._missing & {Source.TARGET_GROUPS}
-            found.append((resource, others - {name} - users[resource.id], unread))
-        return [
-            UnreadBackends(each, sorted(others), sorted(unread)) for each, others, unread in found if others and unread
+        found = [
+            UnreadBackends(vpc.id, "VPC", sorted(_live(vpc) - {name}), sorted(self._missing & BALANCERS))
+            for vpc in own_vpcs
         ]
+        for resource in deleted:
+            others, unread = _live(resource.vpc), frozenset(self._backends.unread.get(resource.id, ()))
+            if resource.kind == TARGET_GROUP and resource.vpc is None:
+                others, unread = _live(*own_vpcs), self._missing & {Source.TARGET_GROUPS}
+            others -= {name, *users[resource.id]}
+            found.append(UnreadBackends(resource.id, resource.kind, sorted(others), sorted(unread)))
+        return [each for each in found if each.may_serve and each.not_read]
 
 
-def vpcs_needing_targets(region: list[AwsResource], names: Collection[str]) -> set[str]:
+def vpcs_needing_targets(vpcs: Iterable[Vpc], resources: list[AwsResource], names: set[str]) -> set[str]:
     """The VPCs where an ALB, an NLB or a target group could go with one of these clusters, and serve another."""
-    with_target_groups = {name for resource in region if resource.kind == TARGET_GROUP for name in resource.clusters}
+    with_target_groups = {name for each in resources if each.kind == TARGET_GROUP for name in each.clusters}
     present: dict[str | None, set[str]] = defaultdict(set)
-    makers: dict[str | None, set[str | None]] = defaultdict(set)
-    for resource in region:
-        present[resource.vpc_id].update(each for each in resource.clusters if each in names)
-        if resource.kind in V2_BALANCERS:
-            makers[resource.vpc_id].add(balancer_owner(resource.tags)[1])
+    for resource in resources:
+        present[resource.vpc_id] |= resource.clusters & names
     return {
         vpc.id
-        for vpc in region
-        if vpc.kind == "VPC"
+        for vpc in vpcs
         for name in present[vpc.id]
-        for other in _live([vpc]) - {name}
-        if name in with_target_groups or makers[vpc.id] - {other}
+        for other in _live(vpc) - {name}
+        if name in with_target_groups or any(each.kind != "classic" and each.cluster != other for each in vpc.balancers)
     }
 
 
-def _live(resources: Iterable[AwsResource]) -> set[str]:
-    """The live clusters of their VPCs."""
-    return {cluster.name for resource in resources if resource.vpc for cluster in resource.vpc.clusters if cluster.live}
+def _live(*vpcs: Vpc | None) -> set[str]:
+    return {cluster.name for vpc in vpcs if vpc for cluster in vpc.clusters if cluster.live}

@@ -8,11 +8,11 @@ from kubetag import tags as t
 from kubetag.controllers.usage import used_by
 from kubetag.estate.deletion import deletions, kinds_of, kops_vpcs, tools_of
 from kubetag.estate.distributions import DISTRIBUTIONS, TeardownTool
-from kubetag.estate.model import RegionRead, Source
-from kubetag.estate.owners import member_of
-from kubetag.estate.resources import ENDPOINT, INTERFACE, MEMBERS, AwsResource
+from kubetag.estate.model import Region, RegionRead, Source
+from kubetag.estate.owners import EKSCTL_CLUSTER, eksctl_owner, member_of
+from kubetag.estate.resources import INTERFACE, MEMBERS, VPC_CONTENTS, AwsResource
 from kubetag.teardown.dependents import Dependents, UnreadBackends
-from kubetag.teardown.services import made_by_eksctl, with_services
+from kubetag.teardown.services import with_services
 from kubetag.wording import count, listing, short_id
 
 TITLES = {
@@ -27,16 +27,7 @@ TITLES = {
 _BY_EKSCTL = "eksctl first deletes the Service or Ingress that it was made for; the EKS API leaves it"
 _WITH_SERVICES = "it goes when the Service or Ingress that it was made for is deleted"
 _HOLDS_DATA = ("volume", "snapshot", "image", "S3 bucket", "EFS file system")
-_HOLDS_VPC = (
-    "subnet",
-    "route table",
-    "security group",
-    "internet gateway",
-    "NAT gateway",
-    "instance",
-    INTERFACE,
-    ENDPOINT,
-)
+_HOLDS_VPC = (*VPC_CONTENTS, "internet gateway", "instance")
 _READ = {
     Source.VPCS: "VPCs",
     Source.SUBNETS: "subnets",
@@ -74,17 +65,6 @@ class Affected(NamedTuple):
     def label(self) -> str:
         return f"{short_id(self.resource)} ({self.name})" if self.name else short_id(self.resource)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "resource": self.resource,
-            "type": self.type,
-            "name": self.name,
-            "vpc": self.vpc,
-            "reason": self.reason,
-            "used_by": self.used_by,
-            "also_tagged_for": self.also_tagged_for,
-        }
-
 
 class Teardown(NamedTuple):
     cluster: str
@@ -113,60 +93,56 @@ class Teardown(NamedTuple):
             "account": self.read.account,
             "region": self.read.region,
             "tool": self.tool,
-            "deleted": [item.to_json() for item in self.deleted],
-            "left": [item.to_json() for item in self.left],
-            "blocks_vpc": [item.to_json() for item in self.blocks_vpc],
+            "deleted": [item._asdict() for item in self.deleted],
+            "left": [item._asdict() for item in self.left],
+            "blocks_vpc": [item._asdict() for item in self.blocks_vpc],
             "notes": self.notes,
-            "unknown": [backends.to_json() for backends in self.unknown],
+            "unknown": [backends._asdict() for backends in self.unknown],
             "not_looked_at": self.not_looked_at,
         }
 
 
-def cluster_names(region: Iterable[AwsResource]) -> set[str]:
-    return {name for resource in region for name in resource.clusters}
+def cluster_names(resources: Iterable[AwsResource]) -> set[str]:
+    return {name for resource in resources for name in resource.clusters}
 
 
-def vpcs_holding(region: Iterable[AwsResource], names: set[str]) -> set[str]:
+def vpcs_holding(resources: Iterable[AwsResource], names: set[str]) -> set[str]:
     """The VPCs that hold anything of these clusters."""
-    return {each.vpc.id for each in region if each.vpc and not names.isdisjoint(each.clusters)}
+    return {each.vpc.id for each in resources if each.vpc and not names.isdisjoint(each.clusters)}
 
 
 def preview(
-    read: RegionRead, region: list[AwsResource], dependents: Dependents, name: str, tool: TeardownTool | None
+    region: Region, resources: list[AwsResource], dependents: Dependents, name: str, tool: TeardownTool | None
 ) -> Teardown:
     """With no tool given, the cluster's kind decides. If that is unknown too, it is the worst that any would do."""
-    vpcs = [resource.vpc for resource in region if resource.vpc and resource.kind == "VPC"]
-    clusters = [(vpc, cluster) for vpc in vpcs for cluster in vpc.clusters if cluster.name == name]
-    kinds = kinds_of(name, vpcs)
+    clusters = [(vpc, cluster) for vpc in region.vpcs for cluster in vpc.clusters if cluster.name == name]
+    kinds = kinds_of(name, region.vpcs)
     tools = [tool] if tool else tools_of(kinds)
     tool = tools[0] if len(tools) == 1 else None
-    found = deletions(region, name, tools)
+    found = deletions(resources, name, tools)
     reasons = {key: each.reason if tool else f"{each.tool}: {each.reason}" for key, each in found.items()}
     own = {used for vpc, cluster in clusters for used in used_by(vpc, cluster)}
-    related = [
-        resource for resource in region if resource.id in reasons or resource.id in own or name in resource.named
-    ]
+    related = [each for each in resources if each.id in reasons or each.id in own or name in each.named]
     users = dependents.users({resource.vpc.id: resource.vpc for resource in related if resource.vpc}.values())
-    of_services = with_services(region, name, Source.TAGGED not in read.unread)
-    by_eksctl = (
-        TeardownTool.EKS in tools and any(each.balancer for each in of_services) and made_by_eksctl(region, name)
-    )
+    of_services = with_services(region, resources, name)
+    tagged_by_eksctl = any(EKSCTL_CLUSTER in cluster.tags for _, cluster in clusters)
+    made_by_eksctl = tagged_by_eksctl or any(eksctl_owner(each.tags) == name for each in resources)
+    by_eksctl = made_by_eksctl and TeardownTool.EKS in tools and any(each.balancer for each in of_services)
     # With other tools it is the user who deletes the Services, or not. Where that would hurt, the worst is assumed.
     for resource in (each for each in of_services if by_eksctl or users[each.id] - {name}):
         reasons.setdefault(resource.id, _BY_EKSCTL if by_eksctl else _WITH_SERVICES)
     left = {resource.id: _why_left(resource, name, tools) for resource in related if resource.id not in reasons}
     blocking = {
         resource.id: left.get(resource.id, "no tag shows it to be the cluster's")
-        for resource in region
+        for resource in resources
         if resource.id not in reasons and _blocks_vpc(resource, name, vpc_deleted=resource.vpc_id in reasons)
     }
-    deleted, kept, blocks = (_items(region, listed, name, users) for listed in (reasons, left, blocking))
-    notes = [*_tool_notes(region, name, tools, kinds), *_loss_notes(deleted, blocks)]
-    at_risk, own_vpcs = reasons.keys() | {each.id for each in of_services}, vpcs_holding(region, {name})
-    unknown = dependents.unread_backends(
-        (each for each in region if each.id in at_risk), [each for each in region if each.id in own_vpcs], name, users
-    )
-    return Teardown(name, read, tool, deleted, kept, blocks, notes, unknown)
+    deleted, kept, blocks = (_items(resources, listed, name, users) for listed in (reasons, left, blocking))
+    notes = [*_tool_notes(resources, name, tools, kinds), *_loss_notes(deleted, blocks)]
+    at_risk, holding = reasons.keys() | {each.id for each in of_services}, vpcs_holding(resources, {name})
+    own_vpcs = [vpc for vpc in region.vpcs if vpc.id in holding]
+    unknown = dependents.unread_backends((each for each in resources if each.id in at_risk), own_vpcs, name, users)
+    return Teardown(name, region.read, tool, deleted, kept, blocks, notes, unknown)
 
 
 def _why_left(resource: AwsResource, name: str, tools: list[TeardownTool]) -> str:
@@ -178,11 +154,7 @@ def _why_left(resource: AwsResource, name: str, tools: list[TeardownTool]) -> st
     if resource.kind == "volume" and value != t.SHARED:
         return "it stays unless its instance or its PersistentVolumeClaim takes it along"
     if value == t.SHARED:
-        return (
-            "shared; the tag is removed"
-            if tools == [TeardownTool.OPENSHIFT]
-            else "shared; the tag stays, and goes stale"
-        )
+        return f"shared; the tag {'is removed' if tools == [TeardownTool.OPENSHIFT] else 'stays, and goes stale'}"
     if tools in ([], [TeardownTool.EKS]):
         return f"{'EKS' if tools else 'its distribution'} deletes nothing by tag"
     if value == t.OWNED:
@@ -200,13 +172,13 @@ def _blocks_vpc(resource: AwsResource, name: str, vpc_deleted: bool) -> bool:
     return resource.kind in ("instance", INTERFACE) and name in resource.named
 
 
-def _items(region: list[AwsResource], reasons: dict[str, str], name: str, users: dict[str, set[str]]) -> list[Affected]:
+def _items(
+    resources: list[AwsResource], reasons: dict[str, str], name: str, users: dict[str, set[str]]
+) -> list[Affected]:
     items: dict[str, Affected] = {}
-    for resource in (each for each in region if each.id in reasons):
-        here = (
-            {cluster.name for cluster in resource.vpc.clusters} if resource.vpc and resource.kind in MEMBERS else set()
-        )
-        others = (users.get(resource.id) or here & member_of(resource.tags)) - {name}
+    for resource in (each for each in resources if each.id in reasons):
+        clusters = resource.vpc.clusters if resource.vpc and resource.kind in MEMBERS else ()
+        others = (users.get(resource.id) or {each.name for each in clusters} & member_of(resource.tags)) - {name}
         tagged = sorted(t.named_clusters(resource.tags) - others - {name})
         label = resource.tags.get("Name") or resource.description or None
         # DHCP options can serve several VPCs.
@@ -217,15 +189,16 @@ def _items(region: list[AwsResource], reasons: dict[str, str], name: str, users:
     return list(items.values())
 
 
-def _tool_notes(region: list[AwsResource], name: str, tools: list[TeardownTool], kinds: list[str]) -> Iterator[str]:
+def _tool_notes(resources: list[AwsResource], name: str, tools: list[TeardownTool], kinds: list[str]) -> Iterator[str]:
     if not tools:
         yield f"{DISTRIBUTIONS[kinds[0]].title} deletes nothing by tag. Terraform or your own stacks may delete more."
     if len(tools) > 1:
         why = "Clusters of several kinds have this name" if kinds[1:] else "Nothing shows which tool made it"
-        yield f"{why}, so this is all that any of {listing(tools)} would take."
+        *others, last = ("eksctl" if tool is TeardownTool.EKS else DISTRIBUTIONS[tool].title for tool in tools)
+        yield f"{why}, so this is all that {', '.join(others)} or {last} would take."
     if tools == [TeardownTool.EKS]:
         yield "Neither selects by tag. Terraform or your own stacks may delete more."
-    if tools == [TeardownTool.KOPS] and len(vpcs := kops_vpcs(region, name)) > 1:
+    if tools == [TeardownTool.KOPS] and len(vpcs := kops_vpcs(resources, name)) > 1:
         yield f'kops stops with "found multiple VPCs for cluster" while {listing(vpcs)} all bear its tags.'
 
 

@@ -1,7 +1,7 @@
 """The id that each attribute of a plan holds: a real one, or the made-up one of a resource that the plan creates."""
 
 from kubetag.review.draft import Draft, main_table
-from kubetag.review.terraform.planfile import PlanFile, Planned
+from kubetag.review.terraform.planfile import Planned
 from kubetag.review.terraform.references import References
 
 VPCS = ("aws_vpc",)
@@ -21,9 +21,8 @@ _PREFIXES = {
 
 
 class Ids:
-    def __init__(self, plan: PlanFile, references: References, draft: Draft) -> None:
+    def __init__(self, references: References, draft: Draft) -> None:
         self._references, self._draft = references, draft
-        self._new = {resource.address: resource for resource in plan.resources if resource.creates}
 
     def of(self, resource: Planned) -> str | None:
         """The id that a new resource gets."""
@@ -46,11 +45,11 @@ class Ids:
 
     def possible(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> list[str]:
         """The new resources that an attribute which could not be resolved may refer to."""
-        found = self._references.candidates(resource, attribute, types).possible
-        addresses = found or [address for address, each in self._new.items() if each.type in types]
-        return [key for address in addresses if (key := self.of(self._new[address]))]
+        new, found = self._references.new, self._references.candidates(resource, attribute, types)
+        addresses = found.possible or [address for address, each in new.items() if each.type in types]
+        return [key for address in addresses if (key := self.of(new[address]))]
 
     def named(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> list[str]:
         """The new resources that an expression refers to. Which one is meant does not always matter."""
-        found = self._references.candidates(resource, attribute, types)
-        return [] if found.open else [str(self.of(self._new[address])) for address in found.named or found.possible]
+        new, found = self._references.new, self._references.candidates(resource, attribute, types)
+        return [] if found.may_exist else [str(self.of(new[address])) for address in found.named or found.possible]

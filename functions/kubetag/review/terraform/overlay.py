@@ -24,26 +24,24 @@ class PlanOverlay:
         self._draft, self._plan, self._ids, self._tags = draft, plan, ids, PlannedTags(plan, draft.is_read)
 
     def run(self) -> None:
-        resources = self._plan.resources
+        resources, region = self._plan.resources, self._draft.region
         for resource in resources:
             with reading(resource.address):
                 self._change_what_exists(resource)
+        created = [each for each in resources if each.creates and (each.after.get("region") or region) == region]
         for kind in _MADE:
-            for resource in resources:
-                if resource.type == kind and resource.creates and self._is_here(resource):
+            for resource in created:
+                if resource.type == kind:
                     with reading(resource.address):
                         self._create(resource)
         self._single_tags([resource for resource in resources if resource.type == "aws_ec2_tag"])
-        for resource in (resource for resource in resources if resource.creates and self._is_here(resource)):
+        for resource in created:
             if resource.type == "aws_eks_cluster":
                 self._cluster(resource)
             elif resource.type == "aws_default_subnet":
                 self._draft.doubt(Doubt(resource.place, "the plan does not say which default subnet it adopts"))
             elif resource.type == "aws_default_route_table":
                 self._draft.retag(self._ids.of(resource) or "", self._tags.of(resource), resource.place)
-
-    def _is_here(self, resource: Planned) -> bool:
-        return (resource.after.get("region") or self._draft.region) == self._draft.region
 
     def _change_what_exists(self, resource: Planned) -> None:
         draft, key, name = self._draft, resource.before.get("id") or "", resource.before.get("name")

@@ -16,7 +16,7 @@ from kubetag.review.terraform.sensitive import secrets_of
 from kubetag.wording import glimpse
 
 MAX_BYTES = 256 * MIB
-MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
+_MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
 """What reading a value of the wrong shape raises."""
 
 Step = tuple[str, str]
@@ -75,6 +75,10 @@ class Planned(NamedTuple):
     def is_unknown(self, attribute: str) -> bool:
         return self.unknown.get(attribute) is True
 
+    def unknown_keys(self, attribute: str) -> list[str]:
+        marks = self.unknown.get(attribute)
+        return [key for key, unknown in marks.items() if unknown] if isinstance(marks, dict) else []
+
 
 class PlanFile(NamedTuple):
     resources: tuple[Planned, ...]
@@ -108,7 +112,7 @@ def load_plan(path: Path) -> PlanFile:
     document, *more = json_values(decode(data, path), path)
     if problem := _not_a_plan(document, path) or ("holds several JSON documents; pass one plan" if more else None):
         raise BadInput(f"{path}: {problem}")
-    try:
+    with checking_shape(path):
         changes = document.get("resource_changes") or []
         if not isinstance(changes, list) or not all(isinstance(each, dict) for each in changes):
             raise TypeError("resource_changes is not a list of objects")
@@ -123,22 +127,24 @@ def load_plan(path: Path) -> PlanFile:
             document.get("complete") is not False,
             secrets_of(document),
         )
-    except MISSHAPEN as error:
-        raise misshapen(path, error) from None
 
 
-def misshapen(path: Path, error: Exception) -> BadInput:
+@contextmanager
+def checking_shape(path: Path) -> Iterator[None]:
     """The place is in the error's notes, where `reading` has put it."""
-    detail = f"an item lacks {error}" if isinstance(error, KeyError) else str(error)
-    place = "".join(f"{note}: " for note in getattr(error, "__notes__", ()))
-    return BadInput(f"{path}: is not as `terraform show -json` writes it: {place}{detail}")
+    try:
+        yield
+    except _MISSHAPEN as error:
+        detail = f"an item lacks {error}" if isinstance(error, KeyError) else str(error)
+        place = "".join(f"{note}: " for note in getattr(error, "__notes__", ()))
+        raise BadInput(f"{path}: is not as `terraform show -json` writes it: {place}{detail}") from None
 
 
 @contextmanager
 def reading(place: str) -> Iterator[None]:
     try:
         yield
-    except MISSHAPEN as error:
+    except _MISSHAPEN as error:
         error.add_note(place)
         raise
 

@@ -16,13 +16,13 @@ class PlannedTags:
         """None if a key, or a value that matters, is unknown until apply."""
         before = _tags(resource.before, "tags_all") or _tags(resource.before, "tags")
         if "tags_all" in resource.after and not resource.is_unknown("tags_all"):
-            after, unknown = _tags(resource.after, "tags_all"), _unknown_keys(resource, "tags_all")
+            after, unknown = _tags(resource.after, "tags_all"), resource.unknown_keys("tags_all")
             # tags_all leaves out the keys that the provider ignores, but a new resource is made with them.
             after |= _tags(resource.after, "tags") if resource.creates else {}
         elif resource.is_unknown("tags") or (defaults := self._defaults(resource)) is None:
             return None
         else:
-            after, unknown = defaults | _tags(resource.after, "tags"), _unknown_keys(resource, "tags")
+            after, unknown = defaults | _tags(resource.after, "tags"), resource.unknown_keys("tags")
         if any(map(self._is_read, unknown)):
             return None
         return Retagging(before, after | {key: before.get(key, UNKNOWN_VALUE) for key in unknown})
@@ -33,9 +33,7 @@ class PlannedTags:
         setting = ((expressions or {}).get("default_tags") or [{}])[0].get("tags") or {}
         if "constant_value" in setting:
             return {key: str(value) for key, value in (setting["constant_value"] or {}).items()}
-        if provider in self._seen_defaults or setting:
-            return self._seen_defaults.get(provider)
-        return {}
+        return self._seen_defaults.get(provider, None if setting else {})
 
     def _provider(self, resource: Planned) -> str:
         return str(self._plan.block(resource).get("provider_config_key", ""))
@@ -52,21 +50,5 @@ class PlannedTags:
         return seen
 
 
-def declared_keys(plan: PlanFile) -> dict[str, str]:
-    """Each key that the code sets in `tags` or `default_tags`, with the first resource that gets it."""
-    declared: dict[str, str] = {}
-    for resource in plan.resources:
-        for attribute in ("tags", "tags_all") if resource.type.startswith("aws_") else ():
-            if isinstance(resource.after.get(attribute), dict):
-                for key in [*resource.after[attribute], *_unknown_keys(resource, attribute)]:
-                    declared.setdefault(key, resource.address)
-    return declared
-
-
 def _tags(values: Raw, attribute: str) -> dict[str, str]:
     return {key: text(value) for key, value in (values.get(attribute) or {}).items() if value is not None}
-
-
-def _unknown_keys(resource: Planned, attribute: str) -> list[str]:
-    marks = resource.unknown.get(attribute)
-    return [key for key, unknown in marks.items() if unknown] if isinstance(marks, dict) else []

@@ -1,4 +1,4 @@
-"""A plan file as a proposal."""
+"""A plan file as a change to review."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -10,8 +10,7 @@ from kubetag.review.terms import Address, Doubt, Tool
 from kubetag.review.terraform import unfollowed
 from kubetag.review.terraform.ids import Ids
 from kubetag.review.terraform.overlay import PlanOverlay
-from kubetag.review.terraform.planfile import MISSHAPEN, load_plan, misshapen
-from kubetag.review.terraform.planned_tags import declared_keys
+from kubetag.review.terraform.planfile import checking_shape, load_plan
 from kubetag.review.terraform.references import References
 from kubetag.review.terraform.routes import Routing
 
@@ -49,17 +48,22 @@ class TerraformPlan:
             self.secrets.public |= {f"{each.type}.{each.name}", *(f"module.{name}" for name, _ in each.modules)}
 
     def lay_over(self, draft: Draft) -> None:
-        try:
-            ids = Ids(self._plan, self._references, draft)
+        with checking_shape(self._path):
+            ids = Ids(self._references, draft)
             PlanOverlay(draft, self._plan, ids).run()
             Routing(draft, self._plan, ids).run()
             unfollowed.list_changes(self._plan, draft)
             self._anchor(draft)
-        except MISSHAPEN as error:
-            raise misshapen(self._path, error) from None
 
     def declared_keys(self) -> dict[str, str]:
-        return declared_keys(self._plan)
+        """Each key that the code sets in `tags` or `default_tags`, with the first resource that gets it."""
+        declared: dict[str, str] = {}
+        for resource in self._plan.resources:
+            for attribute in ("tags", "tags_all") if resource.type.startswith("aws_") else ():
+                if isinstance(resource.after.get(attribute), dict):
+                    for key in [*resource.after[attribute], *resource.unknown_keys(attribute)]:
+                        declared.setdefault(key, resource.address)
+        return declared
 
     def doubts(self) -> list[Doubt]:
         deferred = [

@@ -30,14 +30,14 @@ class Candidates(NamedTuple):
     """The addresses of the new resources that the expression refers to."""
     possible: tuple[str, ...]
     """Those, and any that a local could be hiding."""
-    open: bool = False
+    may_exist: bool
     """It may also be the id of something that exists, found by a data source during apply."""
 
 
 class References:
     def __init__(self, plan: PlanFile) -> None:
         self._plan = plan
-        self._new = {resource.address: resource for resource in plan.resources if resource.creates}
+        self.new = {resource.address: resource for resource in plan.resources if resource.creates}
         self._blocks: dict[tuple[str, ...], list[Planned]] = defaultdict(list)
         self._of_type: dict[str, list[Planned]] = defaultdict(list)
         self._inputs: dict[tuple[Step, ...], set[_Target]] = {}
@@ -52,18 +52,18 @@ class References:
     def resolve(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Planned | None:
         """The new resource, of one of these types, whose id the attribute will hold."""
         found = self.candidates(resource, attribute, types)
-        if found.open:
+        if found.may_exist:
             return None
         if len(found.possible) == 1:
-            return self._new[found.possible[0]]
+            return self.new[found.possible[0]]
         if old := resource.before.get(attribute):
             for address in found.possible:
-                if self._new[address].before.get("id") == old:
-                    return self._new[address]
+                if self.new[address].before.get("id") == old:
+                    return self.new[address]
         # Both sides have the same count or for_each keys, and the same ones are unknown: they pair up by key.
         by_key = {_last_key(address): address for address in found.named}
         if len(by_key) == len(found.named) and sorted(by_key) == self._peers(resource, attribute, types)[found]:
-            return self._new[by_key[_last_key(resource.address)]]
+            return self.new[by_key[_last_key(resource.address)]]
         return None
 
     def candidates(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Candidates:
@@ -76,8 +76,8 @@ class References:
             direct = [target for target in targets if not target.hidden]
             named = {address for each in direct if each.type != "local" for address in self._instances(each, types)}
             kinds = {target.type for target in direct}
-            is_open = self._late and ("data" in kinds or ("local" in kinds and not named))
-            self._known[key] = Candidates(tuple(sorted(named)), tuple(sorted(possible)), is_open)
+            may_exist = self._late and ("data" in kinds or ("local" in kinds and not named))
+            self._known[key] = Candidates(tuple(sorted(named)), tuple(sorted(possible)), may_exist)
         return self._known[key]
 
     def _peers(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> dict[Candidates, list[str]]:

@@ -1,7 +1,5 @@
 """Lays a plan's routes, associations and gateway attachments over a draft."""
 
-from typing import Any
-
 from kubetag.estate.shapes import Raw
 from kubetag.review import routing
 from kubetag.review.draft import Draft
@@ -45,20 +43,19 @@ class Routing:
                 self._undo(resource)
         made = [resource for resource in self._plan.resources if resource.creates or resource.updates]
         for resource in sorted(made, key=lambda resource: resource.type not in _WITH_ROUTES):
+            before, after = resource.before, resource.after
             if resource.type in _WITH_ROUTES:
                 self._inline_routes(resource)
             elif resource.type == "aws_route":
                 self._single_route(resource)
-            elif resource.type == _ASSOCIATION and (
-                resource.after.get("subnet_id") or resource.is_unknown("subnet_id")
-            ):
+            elif resource.type == _ASSOCIATION and (after.get("subnet_id") or resource.is_unknown("subnet_id")):
                 self._associate(resource, "subnet_id", SUBNETS)
             elif resource.type == _MAIN:
                 self._associate(resource, "vpc_id", VPCS)
             elif resource.type == _ATTACHMENT:
                 self._attach(resource, self._ids.value(resource, "internet_gateway_id", (_GATEWAY,)))
-            elif resource.type == _GATEWAY and resource.updates and _moves(resource):
-                self._attach(resource, resource.before.get("id"))
+            elif resource.type == _GATEWAY and resource.updates and before.get("vpc_id") != after.get("vpc_id"):
+                self._attach(resource, before.get("id"))
 
     def _undo(self, resource: Planned) -> None:
         before = resource.before
@@ -109,7 +106,7 @@ class Routing:
         elif key in self._draft.items:
             self._add_route(key, resource.after, resource.unknown, resource)
 
-    def _add_route(self, table: str, route: Raw, unknown: Any, resource: Planned) -> None:
+    def _add_route(self, table: str, route: Raw, unknown: Raw, resource: Planned) -> None:
         destination = _destination(route)
         name = next((name for name in _TARGETS if route.get(name) or unknown.get(name) is True), "")
         target = route.get(name) or (name and self._new_target(resource, name))
@@ -143,10 +140,6 @@ class Routing:
             attach(draft, member, table, resource.place)
         elif member in draft.items:
             draft.doubt(Doubt(resource.place, "its route table is unknown until apply, or was not read"), member)
-
-
-def _moves(gateway: Planned) -> bool:
-    return gateway.before.get("vpc_id") != gateway.after.get("vpc_id")
 
 
 def _destination(route: Raw) -> routing.Field | None:
