@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.objects import Objects, objects_in
-from kubetag.kube.read.identify import KubeContext
+from kubetag.kube.read.source import KubeContext
 from kubetag.sandbox.calls import CONSOLE
 from kubetag.sandbox.network import Network
 from kubetag.tags import ELB, INTERNAL_ELB

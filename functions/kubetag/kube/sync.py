@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from kubetag.aws.state import StateTable
 from kubetag.errors import KubetagError
 from kubetag.gate.safety import NEEDS
 from kubetag.kube.model.facts import facts
@@ -54,11 +53,7 @@ def sync(
         found = found._replace(
             controllers=None, external_tags=None, pinned=None, unknown=(*found.unknown, "the controllers")
         )
-    return Synced(_table(scope, read.account, read.region).store_facts(found), stored.problems())
-
-
-def _table(scope: Scope, account: str, region: str) -> StateTable:
-    found, doubt = Deployments(scope).covering(account, region, everywhere=True)
-    if found is None:
+    deployment, doubt = Deployments(scope).covering(read.account, read.region, everywhere=True)
+    if deployment is None:
         raise KubetagError(f"nothing was stored, as no deployment was found: {doubt or 'run `cdk deploy` first'}")
-    return found.table
+    return Synced(deployment.table.store_facts(found), stored.problems())

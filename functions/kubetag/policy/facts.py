@@ -83,19 +83,19 @@ def with_synced(policy: Policy, synced: Iterable[Facts], now: float) -> Policy:
     return replace(policy, observed=(*entries, *(each for each in policy.observed if each[:4] not in stored)))
 
 
-def _synced_entry(policy: Policy, facts: Facts, old: bool) -> ClusterPolicy:
+def _synced_entry(policy: Policy, facts: Facts, outdated: bool) -> ClusterPolicy:
     known = _entry_in(policy, facts)
     if known and (known.from_objects or known.objects_denied):
         # This run has read the cluster itself, though perhaps not its node classes.
         unseen = (each for each in facts.selectors if not known.node_classes.issuperset(each.programs))
         return known._replace(selectors=_union(known.selectors, unseen))
-    entry = joined(policy, facts.only_forbidding() if old else facts)
+    entry = joined(policy, facts.only_forbidding() if outdated else facts)
     return entry._replace(
         pinned=tuple(each for each in entry.pinned if facts.pinned is None or each in facts.pinned),
         external_tags=tuple(e for e in entry.external_tags if facts.external_tags is None or e in facts.external_tags),
         created=facts.created,
         synced_at=facts.read_at,
-        outdated=old,
+        outdated=outdated,
         objects_denied=facts.damaged,
     )
 
@@ -106,6 +106,7 @@ def joined(policy: Policy, facts: Facts) -> ClusterPolicy:
     # A declaration that leaves out a node class which was seen is not the whole list.
     undeclared = (each for each in facts.selectors if all(each.terms != own.terms for own in declared.selectors))
     incomplete = {program for each in undeclared for program in each.programs}
+    seen = {each._replace(subnets=()) for each in facts.fixed_addresses}
     entry = declared._replace(
         name=facts.cluster,
         vpc=facts.vpc,
@@ -113,7 +114,7 @@ def joined(policy: Policy, facts: Facts) -> ClusterPolicy:
         region=facts.region,
         while_live=facts.live,
         selectors=_union(facts.selectors, declared.selectors),
-        fixed_addresses=_union(facts.fixed_addresses, _unseen(declared.fixed_addresses, facts.fixed_addresses)),
+        fixed_addresses=_union(facts.fixed_addresses, (each for each in declared.fixed_addresses if each not in seen)),
         node_classes=frozenset(facts.node_classes) | (declared.node_classes - incomplete),
         pinned=_common(declared.pinned, facts.pinned),
         external_tags=_common(declared.external_tags, facts.external_tags),
@@ -168,11 +169,6 @@ def _as_declared(declared: ClusterPolicy, running: Sequence[Install]) -> Iterato
             yield seen._replace(
                 controller=seen.controller if same_line else each.controller, flags=each.flags or seen.flags
             )
-
-
-def _unseen(declared: Iterable[FixedAddresses], seen: Iterable[FixedAddresses]) -> list[FixedAddresses]:
-    known = {each._replace(subnets=()) for each in seen}
-    return [each for each in declared if each not in known]
 
 
 def _common(declared: tuple[str, ...], seen: tuple[str, ...] | None) -> tuple[str, ...]:

@@ -16,6 +16,11 @@ def glob_matches(pattern: str, text: str) -> bool:
     return fnmatchcase(text, pattern.replace("[", "[[]"))
 
 
+def id_matches(pattern: str, resource: str) -> bool:
+    """A load balancer goes by its name as well as its ARN."""
+    return glob_matches(pattern, resource) or glob_matches(pattern, short_id(resource))
+
+
 def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
@@ -39,7 +44,7 @@ class Match(NamedTuple):
             resource.startswith(ID_PREFIXES[self.kind])
             and all(key in tags and glob_matches(pattern, tags[key]) for key, pattern in self.tags.items())
             and glob_matches(self.vpc, vpc_id)
-            and any(glob_matches(each, resource) or glob_matches(each, short_id(resource)) for each in self.ids)
+            and any(id_matches(each, resource) for each in self.ids)
         )
 
     def includes(self, other: "Match") -> bool:

@@ -179,8 +179,7 @@ class Policy:
 
     @classmethod
     def from_document(cls, document: Mapping[str, Any]) -> "Policy":
-        values = {key: _BUILDERS.get(key, _frozen)(value) for key, value in document.items()}
-        return cls(**values, document=document)
+        return cls(**_fields(document, **_BUILDERS), document=document)
 
     @property
     def enforcing(self) -> bool:
@@ -211,7 +210,8 @@ class Policy:
                 yield entry
 
     def declared_in(self, vpc: str) -> list[ClusterPolicy]:
-        return [entry for entry in self._by_vpc.get(vpc, ()) if not entry.while_live]
+        entries = (*self.observed, *self.clusters)
+        return [entry for entry in entries if entry.vpc == vpc and not entry.while_live and not is_glob(entry.name)]
 
     def intent(self, subnet_id: str, vpc_id: str, tags: Tags) -> SubnetIntent | None:
         return next((entry for entry in self.subnets if entry.match.holds(subnet_id, vpc_id, tags)), None)
@@ -230,18 +230,11 @@ class Policy:
         return [entry for entry in self.clusters if is_glob(entry.name)]
 
     @cached_property
-    def _by_name(self) -> dict[str | None, list[ClusterPolicy]]:
-        return self._named_by("name")
-
-    @cached_property
-    def _by_vpc(self) -> dict[str | None, list[ClusterPolicy]]:
-        return self._named_by("vpc")
-
-    def _named_by(self, attribute: str) -> dict[str | None, list[ClusterPolicy]]:
-        index: dict[str | None, list[ClusterPolicy]] = {}
+    def _by_name(self) -> dict[str, list[ClusterPolicy]]:
+        index: dict[str, list[ClusterPolicy]] = {}
         for entry in (*self.observed, *self.clusters):
             if not is_glob(entry.name):
-                index.setdefault(getattr(entry, attribute), []).append(entry)
+                index.setdefault(entry.name, []).append(entry)
         return index
 
 

@@ -5,9 +5,9 @@ from datetime import UTC, date, datetime
 from typing import Any, NamedTuple
 
 from kubetag.findings import Finding
-from kubetag.policy.matching import glob_matches
+from kubetag.policy.matching import id_matches
 from kubetag.policy.model import Exemption, Policy
-from kubetag.wording import listing, short_id
+from kubetag.wording import listing
 
 Named = Callable[[Iterable[str]], str]
 
@@ -48,7 +48,7 @@ class Exceptions:
         self.used: list[Excepted] = []
 
     def names(self, rule: str, resource: str) -> bool:
-        return any(_names(entry, resource) for entry in self._entries.get(rule, ()))
+        return any(id_matches(entry.resource, resource) for entry in self._entries.get(rule, ()))
 
     def remainder(self, finding: Finding, named: Named = listing) -> Finding | None:
         """The part of a finding that no entry covers."""
@@ -65,13 +65,9 @@ class Exceptions:
         return _narrowed(finding, set(finding.resources) - covered, named)
 
     def _covered(self, entry: Exemption, finding: Finding) -> set[str]:
-        if _names(entry, self._vpc) or (finding.cluster and _names(entry, finding.cluster)):
+        if id_matches(entry.resource, self._vpc) or (finding.cluster and id_matches(entry.resource, finding.cluster)):
             return {*finding.resources, self._vpc}
-        return {each for each in finding.resources if _names(entry, each)}
-
-
-def _names(entry: Exemption, resource: str) -> bool:
-    return glob_matches(entry.resource, resource) or glob_matches(entry.resource, short_id(resource))
+        return {each for each in finding.resources if id_matches(entry.resource, each)}
 
 
 def _narrowed(finding: Finding, kept: set[str], named: Named) -> Finding:

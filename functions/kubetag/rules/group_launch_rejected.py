@@ -27,19 +27,14 @@ def check(context: Context) -> Iterator[Finding]:
         cluster = min(member_of(group.tags) & names, default=None)
         if not (cluster and group.missing):
             continue
+        unfit = (key for key in group.tags.keys() - group.withheld if not _FIT_FOR_METADATA.fullmatch(key))
         if group.rejected_key:
             yield _finding(cluster, group, f"EC2 refuses its tag key {group.rejected_key}", by_default)
         # A launch template can override the default, so any launch that went further clears the group.
-        elif by_default and group.last_status is None and (key := _unfit_key(group)):
+        elif by_default and group.last_status is None and (key := min(unfit, default=None)):
             refusal = f"unless its launch template overrides the account's default, EC2 refuses its tag key {key}"
             finding = _finding(cluster, group, refusal, by_default)
             yield finding._replace(severity=Severity.INFO if group.running else Severity.WARNING)
-
-
-def _unfit_key(group: ScalingGroup) -> str | None:
-    return min(
-        (key for key in group.tags.keys() - group.withheld if not _FIT_FOR_METADATA.fullmatch(key)), default=None
-    )
 
 
 def _finding(cluster: str, group: ScalingGroup, refusal: str, by_default: bool) -> Finding:

@@ -36,7 +36,8 @@ def check(context: Context) -> Iterator[Finding]:
     for each in context.vpc.scaling_groups:
         # With instances, they show whether the launch template supplies the tag.
         name = None if each.running or each.name in signs.launched else signs.cluster_of(each)
-        if name and name not in t.named_clusters(_passed_on(each)):
+        passed_on = {key: value for key, value in each.tags.items() if key not in each.withheld}
+        if name and name not in t.named_clusters(passed_on):
             yield _of_empty_group(name, each)
 
 
@@ -88,10 +89,6 @@ class _Signs:
     def _only(self, names: set[str] | frozenset[str]) -> str | None:
         here = self._names & names
         return next(iter(here)) if len(here) == 1 else None
-
-
-def _passed_on(group: ScalingGroup) -> t.Tags:
-    return {key: value for key, value in group.tags.items() if key not in group.withheld}
 
 
 def _group_fix(name: str, group: str, known: ScalingGroup | None) -> str:

@@ -9,7 +9,7 @@ unknown.
 
 from collections.abc import Iterator
 
-from kubetag.estate.model import BALANCERS, NETWORK, TRACES, LoadBalancer, Owner
+from kubetag.estate.model import BALANCERS, NETWORK, TRACES, Owner
 from kubetag.estate.typos import miscased
 from kubetag.findings import Finding, Severity
 from kubetag.rules.base import Context, Rule
@@ -20,12 +20,8 @@ _UNSURE = "Keep it for now: a controller here has a --cluster-name that could no
 
 
 def check(context: Context) -> Iterator[Finding]:
-    by_cluster: dict[str, list[LoadBalancer]] = {}
-    for balancer in context.vpc.balancers:
-        if balancer.cluster:
-            by_cluster.setdefault(balancer.cluster, []).append(balancer)
-    for name, balancers in by_cluster.items():
-        if context.is_traced(name) or name in context.leaving or miscased(name, context.names):
+    for name, balancers in context.balancers.items():
+        if not name or context.is_traced(name) or name in context.leaving or miscased(name, context.names):
             continue
         unsure = context.may_be_an_alias() and any(each.owner is Owner.LBC for each in balancers)
         fix = (

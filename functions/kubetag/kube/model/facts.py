@@ -145,13 +145,8 @@ def _placed_by(selectors: Sequence[Selector]) -> tuple[str, ...] | None:
 
 def _pinned(assignments: Sequence[Assignment]) -> tuple[str, ...]:
     """A Service and an Ingress may have the same name, and it then counts only if both are pinned."""
-    pinned = {assignment.stack for assignment in assignments if assignment.request and not assignment.request.discovers}
-    return tuple(
-        sorted(
-            pinned
-            - {assignment.stack for assignment in assignments if not assignment.request or assignment.request.discovers}
-        )
-    )
+    unpinned = {each.stack for each in assignments if not each.request or each.request.discovers}
+    return tuple(sorted({each.stack for each in assignments} - unpinned))
 
 
 def _fixed_addresses(view: ClusterView, assignments: Sequence[Assignment]) -> Iterator[FixedAddresses]:

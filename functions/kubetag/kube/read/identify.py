@@ -1,7 +1,6 @@
 """Which cluster, in which VPC, a set of objects belongs to."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from kubetag.controllers.discovery import all_clusters
 from kubetag.errors import BadInput
@@ -11,24 +10,9 @@ from kubetag.estate.model import Cluster, Vpc
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.install import installs
 from kubetag.kube.model.objects import Objects
+from kubetag.kube.read.source import KubeContext
 from kubetag.policy.model import Policy
 from kubetag.wording import listing
-
-
-class KubeContext(NamedTuple):
-    """What a kubeconfig says of the cluster behind a context."""
-
-    name: str
-    server: str
-    cluster: str
-    """The kubeconfig's own name for it, which kops and others make the real one."""
-    namespace: str | None = None
-    eks_name: str | None = None
-    region: str | None = None
-    account: str | None = None
-
-
-Home = tuple[Vpc, Cluster]
 
 
 def identify_cluster(
@@ -38,7 +22,7 @@ def identify_cluster(
     name: str | None = None,
     context: KubeContext | None = None,
     endpoints: Mapping[str, str] = {},
-) -> Home:
+) -> tuple[Vpc, Cluster]:
     """By the name given; else by the context, the LBC's flags, or there being only one. `endpoints` are EKS's."""
     flags = [lbc.flags for lbc in installs(list(objects.seen(k.DEPLOYMENT)))]
     flagged = [each["cluster-name"] for each in flags if each.get("cluster-name")]
@@ -60,15 +44,15 @@ def identify_cluster(
     if name is None:
         which = f"the context {context.name} leads to" if context else "these objects are from"
         raise BadInput(f"pass --cluster to say which cluster {which}; AWS shows {listing(real) or 'none'}")
-    mine = [home for home in candidates if home[1].name == name]
+    matching = [(vpc, cluster) for vpc, cluster in candidates if cluster.name == name]
     # AWS may show no sign of a cluster, as when it is yet to be made. A name that is merely mistyped is refused.
-    if not mine and not real and not (context and context.eks_name):
-        mine = [(vpc, described(name, "tagged", vpc, policy)) for vpc in vpcs]
-    if not mine:
+    if not matching and not real and not (context and context.eks_name):
+        matching = [(vpc, described(name, "tagged", vpc, policy)) for vpc in vpcs]
+    if not matching:
         raise unknown_cluster(name, known, places)
-    mine = [home for home in mine if home[1].kind != "tagged"] or mine
-    mine = [home for home in mine if home[0].id in flagged_vpcs] or mine
-    if len(mine) > 1:
-        where = listing(f"{vpc.id} in {vpc.read.region}" for vpc, _ in mine)
+    matching = [(vpc, cluster) for vpc, cluster in matching if cluster.kind != "tagged"] or matching
+    matching = [(vpc, cluster) for vpc, cluster in matching if vpc.id in flagged_vpcs] or matching
+    if len(matching) > 1:
+        where = listing(f"{vpc.id} in {vpc.read.region}" for vpc, _ in matching)
         raise BadInput(f"cluster {name} could be in {where}; pass --region, or give its vpc in the policy")
-    return mine[0]
+    return matching[0]

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kubetag.errors import BadInput, KubetagError
-from kubetag.estate.evidence import has_auto_mode
 from kubetag.estate.model import Source
 from kubetag.estate.parse import parse_region
 from kubetag.kube.model import facts
@@ -15,8 +14,8 @@ from kubetag.kube.model.cluster import ClusterView, remarks
 from kubetag.kube.model.node_classes import empty_selectors_in
 from kubetag.kube.model.objects import Object, Objects
 from kubetag.kube.read.files import read_objects
-from kubetag.kube.read.identify import KubeContext, identify_cluster
-from kubetag.kube.read.source import SNAPSHOT_KEY, ObjectSource
+from kubetag.kube.read.identify import identify_cluster
+from kubetag.kube.read.source import SNAPSHOT_KEY, KubeContext, ObjectSource
 from kubetag.kube.read.stored import Stored
 from kubetag.policy.facts import joined
 from kubetag.policy.model import ClusterPolicy, Policy
@@ -48,14 +47,14 @@ def gather(source: ObjectSource, stored: bool, progress: Progress) -> Gathered:
 
 
 def join(survey: Survey, gathered: Gathered, source: ObjectSource) -> Survey:
-    clusters = [stored_in(reading) for reading in survey.readings]
+    clusters = [_stored_in(reading) for reading in survey.readings]
     if gathered.objects is not None or source.manifests:
         _add(survey, clusters, gathered, source.cluster)
     notes: list[str] = []
     policy, problems, entries = survey.policy, [], []
-    for reading, several in zip(survey.readings, clusters, strict=True):
-        for stored in several:
-            present, coming = stored.views(reading.region, policy, _auto_mode(reading, stored.cluster))
+    for reading, in_region in zip(survey.readings, clusters, strict=True):
+        for stored in in_region:
+            present, coming = stored.views(reading, policy)
             found = facts.facts(present, coming, stored.listed)
             entry = joined(policy, found)._replace(
                 objects_denied=found.denied, empty_selectors=tuple(empty_selectors_in(coming))
@@ -68,10 +67,10 @@ def join(survey: Survey, gathered: Gathered, source: ObjectSource) -> Survey:
     policy = replace(policy, observed=tuple(entries))
     survey.scope.policy = policy
     readings = [
-        Reading(parse_region(snapshot, policy), snapshot | {SNAPSHOT_KEY: [each.to_json() for each in several]})
-        if several
+        Reading(parse_region(snapshot, policy), snapshot | {SNAPSHOT_KEY: [each.to_json() for each in in_region]})
+        if in_region
         else Reading(region, snapshot)
-        for (region, snapshot), several in zip(survey.readings, clusters, strict=True)
+        for (region, snapshot), in_region in zip(survey.readings, clusters, strict=True)
     ]
     return survey._replace(readings=readings, errors=[*survey.errors, *problems], notes=[*survey.notes, *notes])
 
@@ -79,8 +78,8 @@ def join(survey: Survey, gathered: Gathered, source: ObjectSource) -> Survey:
 def views(survey: Survey) -> Iterator[tuple[Stored, ClusterView, ClusterView]]:
     """Each cluster whose objects are in the survey: as it is, and with the manifests applied."""
     for reading in survey.readings:
-        for stored in stored_in(reading):
-            yield stored, *stored.views(reading.region, survey.policy, _auto_mode(reading, stored.cluster))
+        for stored in _stored_in(reading):
+            yield stored, *stored.views(reading, survey.policy)
 
 
 def remarks_on(survey: Survey) -> list[str]:
@@ -88,7 +87,7 @@ def remarks_on(survey: Survey) -> list[str]:
     return [remark for _, present, _ in views(survey) for remark in remarks(present)]
 
 
-def stored_in(reading: Reading) -> list[Stored]:
+def _stored_in(reading: Reading) -> list[Stored]:
     entries = reading.snapshot.get(SNAPSHOT_KEY, [])
     source = f"the snapshot of {reading.region.read.region}: {SNAPSHOT_KEY}"
     if not isinstance(entries, list):
@@ -97,10 +96,10 @@ def stored_in(reading: Reading) -> list[Stored]:
 
 
 def _add(survey: Survey, clusters: list[list[Stored]], gathered: Gathered, name: str | None) -> None:
-    earlier = [each for several in clusters for each in several]
+    earlier = [each for in_region in clusters for each in in_region]
     if name is None and gathered.objects is None and len(earlier) == 1:
         name = earlier[0].cluster
-    eks = (each for reading in survey.readings for each in _eks(reading))
+    eks = (each for reading in survey.readings for each in reading.snapshot.get(Source.EKS) or ())
     endpoints = {str(each["endpoint"]).lower(): each["name"] for each in eks if each.get("endpoint")}
     evidence = Objects(gathered.manifests or ()) if gathered.objects is None else gathered.objects
     try:
@@ -109,21 +108,13 @@ def _add(survey: Survey, clusters: list[list[Stored]], gathered: Gathered, name:
         if problems := survey.problems():  # They are the likelier cause.
             raise KubetagError("; ".join(problems)) from None
         raise
-    several = next(each for each, region in zip(clusters, survey.regions, strict=True) if region.read is vpc.read)
-    before = next((each for each in several if (each.cluster, each.vpc) == (cluster.name, vpc.id)), None)
+    in_region = next(each for each, region in zip(clusters, survey.regions, strict=True) if region.read is vpc.read)
+    before = next((each for each in in_region if (each.cluster, each.vpc) == (cluster.name, vpc.id)), None)
     objects = before.objects if before and gathered.objects is None else gathered.objects
     namespace = gathered.context.namespace if gathered.context else None
-    several[:] = [each for each in several if each is not before]
+    in_region[:] = [each for each in in_region if each is not before]
     listed = before.listed if before and gathered.objects is None else gathered.context is not None
-    several.append(Stored(cluster.name, vpc.id, objects, gathered.manifests, namespace, listed))
-
-
-def _eks(reading: Reading) -> list[dict[str, Any]]:
-    return reading.snapshot.get(Source.EKS) or []
-
-
-def _auto_mode(reading: Reading, name: str) -> bool | None:
-    return next((has_auto_mode(cluster) for cluster in _eks(reading) if cluster["name"] == name), None)
+    in_region.append(Stored(cluster.name, vpc.id, objects, gathered.manifests, namespace, listed))
 
 
 def _out_of_date(written: ClusterPolicy, found: ClusterPolicy) -> list[str]:

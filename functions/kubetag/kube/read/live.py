@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
@@ -18,7 +18,7 @@ from kubetag.errors import BadInput, KubetagError
 from kubetag.files import yaml_fault
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.objects import Object, Objects, object_of
-from kubetag.kube.read.identify import KubeContext
+from kubetag.kube.read.source import KubeContext
 from kubetag.wording import listing, without_logins
 
 PAGE_SIZE = 500
@@ -31,8 +31,8 @@ _OTHER_WAYS = (
     "or -f with manifests"
 )
 _EKS_NAMES = (
-    r"arn:[\w-]+:eks:(?P<region>[\w-]+):(?P<account>\d{12}):cluster/(?P<name>.+)",
-    r"(?P<name>[^.@]+)\.(?P<region>[\w-]+)\.eksctl\.io",
+    r"arn:[\w-]+:eks:(?P<region>[\w-]+):(?P<account>\d{12}):cluster/(?P<eks_name>.+)",
+    r"(?P<eks_name>[^.@]+)\.(?P<region>[\w-]+)\.eksctl\.io",
 )
 
 
@@ -59,15 +59,14 @@ def _unlogged() -> Iterator[None]:
 
 
 @_unlogged()
-def read_cluster(name: str | None, kubeconfig: Path | None, kinds: Iterable[k.Kind]) -> tuple[Objects, KubeContext]:
+def read_cluster(name: str | None, kubeconfig: Path | None, kinds: Sequence[k.Kind]) -> tuple[Objects, KubeContext]:
     """With no name, the current context."""
     client, context = _connect(name, kubeconfig)
     server = _Server(client, context)
-    first, *rest = kinds
     with client, ThreadPoolExecutor(4) as pool:
         # One short request comes first, so that a server that does not answer costs seconds.
-        server.reach(first)
-        found = dict(zip([first, *rest], pool.map(server.list_or_none, [first, *rest]), strict=True))
+        server.reach(kinds[0])
+        found = dict(zip(kinds, pool.map(server.list_or_none, kinds), strict=True))
     denied = [kind for kind, items in found.items() if items is None]
     return Objects((item for items in found.values() for item in items or ()), denied), context
 
@@ -136,22 +135,9 @@ def _described(name: str, config: Any) -> tuple[KubeContext, str]:
     plugin = ((user and user.safe_get("user")) or {}).get("exec") or {}
     arguments = [str(each) for each in plugin.get("args") or ()]
     after = dict(pairwise(arguments))
-    eks = next(filter(None, (re.fullmatch(pattern, cluster) for pattern in _EKS_NAMES)), None)
-    parts = (
-        eks.groupdict()
-        if eks
-        else {"name": after.get("--cluster-name") or after.get("-i"), "region": after.get("--region")}
-    )
-    namespace = entry.safe_get("namespace")
-    context = KubeContext(
-        name,
-        without_logins(server).partition("?")[0],
-        cluster,
-        namespace,
-        parts["name"],
-        parts["region"],
-        parts.get("account"),
-    )
+    by_plugin = {"eks_name": after.get("--cluster-name") or after.get("-i"), "region": after.get("--region")}
+    eks = next((match.groupdict() for pattern in _EKS_NAMES if (match := re.fullmatch(pattern, cluster))), by_plugin)
+    context = KubeContext(name, without_logins(server).partition("?")[0], cluster, entry.safe_get("namespace"), **eks)
     return context, str(plugin.get("command") or "").partition(" ")[0]
 
 

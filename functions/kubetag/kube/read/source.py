@@ -7,6 +7,19 @@ from typing import NamedTuple
 SNAPSHOT_KEY = "KubernetesObjects"
 
 
+class KubeContext(NamedTuple):
+    """What a kubeconfig says of the cluster behind a context."""
+
+    name: str
+    server: str
+    cluster: str
+    """The kubeconfig's own name for it, which kops and others make the real one."""
+    namespace: str | None = None
+    eks_name: str | None = None
+    region: str | None = None
+    account: str | None = None
+
+
 class ObjectSource(NamedTuple):
     """A kubeconfig context, files, or both a cluster and manifests."""
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from kubetag.controllers.discovery import all_clusters
 from kubetag.errors import BadInput
 from kubetag.estate.clusters import described
-from kubetag.estate.evidence import LBC
-from kubetag.estate.model import Cluster, Region
+from kubetag.estate.evidence import LBC, has_auto_mode
+from kubetag.estate.model import Cluster, Source
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.install import helm_install, installs
 from kubetag.kube.model.objects import Object, Objects, objects_in
 from kubetag.policy.model import Policy
+from kubetag.survey.scope import Reading
 
 _FIELDS = {
     "Cluster": str,
@@ -64,15 +65,17 @@ class Stored(NamedTuple):
     def problems(self) -> list[str]:
         return self.objects.problems(self.cluster) if self.objects else []
 
-    def views(self, region: Region, policy: Policy, auto_mode: bool | None) -> tuple[ClusterView, ClusterView]:
+    def views(self, reading: Reading, policy: Policy) -> tuple[ClusterView, ClusterView]:
         """The cluster as it is, and as it would be with the manifests. Without those, the two are one."""
-        vpc = next((each for each in region.vpcs if each.id == self.vpc), None)
+        vpc = next((each for each in reading.region.vpcs if each.id == self.vpc), None)
         if vpc is None:
             raise BadInput(f"the objects of cluster {self.cluster} are for {self.vpc}, which is not in the snapshot")
         known = (each for each in all_clusters(vpc, policy) if each.name == self.cluster)
         cluster = next(known, None) or described(self.cluster, "tagged", vpc, policy)
         objects = Objects(self._default_install(cluster)) if self.objects is None else self.objects
-        present = ClusterView(objects, region, vpc, cluster, policy, auto_mode, assumed=self.objects is None)
+        eks = reading.snapshot.get(Source.EKS) or ()
+        auto_mode = next((has_auto_mode(each) for each in eks if each["name"] == self.cluster), None)
+        present = ClusterView(objects, reading.region, vpc, cluster, policy, auto_mode, assumed=self.objects is None)
         if self.manifests is None:
             return present, present
         return present, replace(present, objects=objects.with_manifests(self.manifests))

@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kubetag.aws.organization import may_cover
 from kubetag.errors import BadInput
 from kubetag.estate.model import TRACES
-from kubetag.kube.read.source import SNAPSHOT_KEY, ObjectSource
+from kubetag.kube.read.source import SNAPSHOT_KEY, KubeContext, ObjectSource
 from kubetag.policy.model import ClusterPolicy
 from kubetag.survey.scope import Progress, Scope, Survey, quiet
 from kubetag.wording import listing
-
-if TYPE_CHECKING:
-    from kubetag.kube.read.identify import KubeContext
 
 
 def survey_with_objects(
@@ -43,7 +39,7 @@ def survey_with_objects(
     return survey._replace(notes=[*survey.notes, *_kept_alive(survey)])
 
 
-def _look_near(scope: Scope, context: "KubeContext", only_there: bool) -> None:
+def _look_near(scope: Scope, context: KubeContext, only_there: bool) -> None:
     """An EKS context names its region and account, which serve where the command line names none."""
     if context.region and not scope.named_regions and (only_there or not scope.policy.regions):
         scope.named_regions = [context.region]

@@ -74,21 +74,20 @@ def idle_terms(name: str, terms: Sequence[Term], subnets: Sequence[Subnet]) -> I
     """Each term that matches nothing, with the tags that come nearest."""
     for term in terms:
         if not any(term.matches(subnet.id, subnet.tags) for subnet in subnets):
-            near = [f"{key}={value}" for pairs in near_misses(term, subnets).values() for key, value in pairs]
+            near = [f"{key}={value}" for pairs in _near_misses(term, subnets).values() for key, value in pairs]
             seen = f" Subnets have {listing(near)}." if near else ""
             yield f"No subnet matches {term}, of {name}.{seen}"
 
 
-def near_misses(term: Term, subnets: Sequence[Subnet]) -> dict[str, list[tuple[str, str]]]:
+def _near_misses(term: Term, subnets: Sequence[Subnet]) -> dict[str, list[tuple[str, str]]]:
     """For each key that no subnet satisfies, the tags that subnets have under that key or one spelt nearly so."""
     present = sorted({pair for subnet in subnets for pair in subnet.tags.items()})
+    keys = {key.lower(): key for key, _ in present}
     found = {}
     for key, patterns in term.tags.items():
         if not any(Term(tags={key: patterns}).matches("", subnet.tags) for subnet in subnets):
-            keys = {each.lower(): each for each, _ in present}
-            like = (
-                [key] if key in keys.values() else [keys[each] for each in get_close_matches(key.lower(), keys, 1, 0.9)]
-            )
+            close = get_close_matches(key.lower(), keys, 1, 0.9)
+            like = [key] if key in keys.values() else [keys[each] for each in close]
             found[key] = [pair for pair in present if pair[0] in like]
     return found
 
@@ -97,14 +96,13 @@ def corrected(term: Term, view: ClusterView) -> dict[str, tuple[str, ...]] | Non
     """The term's tags with each miss put right, if the VPC leaves no doubt how, and no other cluster is meant."""
     tags = dict(term.tags)
     others = view.vpc.read.traces - {view.cluster.name}
-    for key, pairs in near_misses(term, view.vpc.subnets).items():
+    for key, pairs in _near_misses(term, view.vpc.subnets).items():
         wanted = [pattern.lower() for pattern in tags.pop(key)]
-        pairs = [pair for pair in pairs if any(filter_matches(each, pair[1].lower()) for each in wanted)] or pairs
-        if len(pairs) != 1:
+        alike = [pair for pair in pairs if any(filter_matches(each, pair[1].lower()) for each in wanted)]
+        if len(alike or pairs) != 1:
             return None
-        found, value = pairs[0]
+        found, value = (alike or pairs)[0]
         # Under a team's own key, another value is another kind of subnet, such as Tier=public for Tier=private.
-        alike = any(filter_matches(each, value.lower()) for each in wanted)
         if not (alike or is_read(found) or get_close_matches(value.lower(), wanted, 1, 0.85)):
             return None
         if {value, found.removeprefix(t.CLUSTER_PREFIX)} & others:
