@@ -20,7 +20,7 @@ from kubetag.kube.model.objects import Object
 from kubetag.kube.why.answer import Answer
 from kubetag.kube.why.tag_fixes import TagFixes
 from kubetag.policy.in_cluster import Term, filter_matches
-from kubetag.policy.model import is_glob
+from kubetag.policy.matching import is_glob
 from kubetag.wording import listing
 
 
