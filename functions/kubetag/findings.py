@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from kubetag.estate.model import LoadBalancer, Part, Resource, RouteTable, Subnet, Vpc
 
-RULES_PAGE = "docs/rules.md"
 T = TypeVar("T", Subnet, RouteTable, Part, LoadBalancer, Vpc)
 
 
@@ -127,7 +126,7 @@ class Finding(NamedTuple):
             "refusal": self.refusal,
             "approval": self.approval,
             "cause": self.cause,
-            "docs": f"{RULES_PAGE}#{self.rule}",
+            "docs": f"docs/rules.md#{self.rule}",
             "help": self.help,
         }
 
@@ -165,32 +164,25 @@ def edits(resources: Iterable[Resource], tags: Mapping[str, str | None], rule: s
 
 def applied(vpc: Vpc, changes: Iterable[Change]) -> Vpc:
     """The VPC as it would be after the changes."""
-    new = _by_resource(changes)
-    if not new:
+    changes = list(changes)
+    if not changes:
         return vpc
-    return _edited(vpc, new)._replace(
-        subnets=tuple(_edited(each, new) for each in vpc.subnets),
-        tables=tuple(_edited(each, new) for each in vpc.tables),
-        balancers=tuple(_edited(each, new) for each in vpc.balancers),
-        parts=tuple(_edited(each, new) for each in vpc.parts),
+    return retagged([vpc], changes)[0]._replace(
+        subnets=retagged(vpc.subnets, changes),
+        tables=retagged(vpc.tables, changes),
+        balancers=retagged(vpc.balancers, changes),
+        parts=retagged(vpc.parts, changes),
     )
 
 
-def retagged(subnets: Iterable[Subnet], changes: Iterable[Change]) -> tuple[Subnet, ...]:
-    """The subnets after the changes. Those that no change names are the same objects."""
-    new = _by_resource(changes)
-    return tuple(_edited(each, new) for each in subnets)
-
-
-def _by_resource(changes: Iterable[Change]) -> dict[str, dict[str, str | None]]:
+def retagged(resources: Iterable[T], changes: Iterable[Change]) -> tuple[T, ...]:
+    """The resources after the changes. Those that no change names are the same objects."""
     new: dict[str, dict[str, str | None]] = {}
     for change in changes:
         new.setdefault(change.resource, {})[change.key] = change.new
-    return new
+    return tuple(_edited(each, new[each.id]) if each.id in new else each for each in resources)
 
 
-def _edited(resource: T, new: Mapping[str, Mapping[str, str | None]]) -> T:
-    if resource.id not in new:
-        return resource
-    tags = {**resource.tags, **new[resource.id]}
+def _edited(resource: T, new: Mapping[str, str | None]) -> T:
+    tags = {**resource.tags, **new}
     return resource._replace(tags={key: value for key, value in tags.items() if value is not None})

@@ -7,19 +7,8 @@ from kubetag.commands import with_command
 from kubetag.controllers.effect import between, exposed_clusters
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, Finding
-from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
-from kubetag.planner import (
-    Only,
-    OverBudget,
-    Planner,
-    WhyWithheld,
-    Withheld,
-    flat,
-    for_a_person,
-    for_the_functions,
-    is_withheld,
-)
+from kubetag.planner import Only, OverBudget, Planner, WhyWithheld, Withheld, flat, for_a_person, for_the_functions
 from kubetag.policy.model import Policy
 from kubetag.refusal import Refusal
 from kubetag.rules.approval import with_approval
@@ -42,8 +31,6 @@ class Plan(NamedTuple):
     refusals: Mapping[Change, Refusal | Withheld] = {}
     notes: tuple[str, ...] = ()
     excepted: tuple[Excepted, ...] = ()
-    over_budget: bool = False
-    """The gate ran out of its budget, so nothing is written. Every rule still ran."""
     approvals: Mapping[Change, str] = {}
     """Those that passed the gate and need approval, with what could happen. Unattended, they are not in `calls`."""
 
@@ -54,8 +41,7 @@ class Plan(NamedTuple):
     @property
     def refused(self) -> dict[Change, str]:
         """The refusals, in words."""
-        words = {why: str(why) for why in set(self.refusals.values())}
-        return {change: words[why] for change, why in self.refusals.items()}
+        return {change: str(why) for change, why in self.refusals.items()}
 
     @property
     def waiting(self) -> frozenset[Change]:
@@ -63,32 +49,20 @@ class Plan(NamedTuple):
         return self.withheld(WhyWithheld.CHANGING)
 
     def withheld(self, why: WhyWithheld) -> frozenset[Change]:
-        return frozenset(c for c, each in self.refusals.items() if is_withheld(each, why))
+        return frozenset(c for c, each in self.refusals.items() if isinstance(each, Withheld) and each.why is why)
 
 
-def make_plan(
-    vpc: Vpc,
-    policy: Policy,
-    now: float,
-    memory: Memory = NOTHING,
-    only: Only = None,
-    commands: bool = True,
-) -> Plan:
+def make_plan(vpc: Vpc, policy: Policy, now: float, memory: Memory = NOTHING, only: Only = None) -> Plan:
     """What `mode: enforce` would do. Whether anything is written is decided where the calls are made.
 
-    Changes that fail `only` are kept from the gate, which then judges the rest without them. Without `commands`, each
-    finding's `fix` is advice alone.
+    Changes that fail `only` are kept from the gate, which then judges the rest without them.
     """
     context = Context(vpc, policy, now, memory)
     found, excepted = examine(context)
     planner, approvals = (for_the_functions if memory.unattended else for_a_person)(context, found, only)
-    notes, over_budget = tuple(_notes(planner)), planner.over_budget
-    plan = Plan(vpc, [], planner.calls, planner.refusals, notes, tuple(excepted), over_budget, approvals)
+    plan = Plan(vpc, [], planner.calls, planner.refusals, tuple(_notes(planner)), tuple(excepted), approvals)
     findings = _linked(_with_refusals(list(planner.findings.values()), plan, memory))
-    if commands:
-        planner.budget.left = COMMANDS_BUDGET
-        findings = _with_commands(findings, plan, context, planner.gate, planner.passed or set(plan.changes))
-    return plan._replace(findings=findings)
+    return plan._replace(findings=_with_commands(findings, plan, context, planner))
 
 
 def _with_refusals(findings: list[Finding], plan: Plan, memory: Memory) -> Iterator[Finding]:
@@ -96,34 +70,29 @@ def _with_refusals(findings: list[Finding], plan: Plan, memory: Memory) -> Itera
     fighting = any(finding.rule == FIGHT for finding in findings)
     fought = {slot for slot, hold in memory.holds.items() if hold.cause == FIGHT} if fighting else set()
     for finding in findings:
-        if fought and finding.changes and _is_all_fought(finding, fought):
+        changed, slots = {change.resource for change in finding.changes}, {change.slot for change in finding.changes}
+        if slots and slots <= fought and changed.issuperset(finding.resources):
             continue
         reasons = list(dict.fromkeys(plan.refusals[change] for change in finding.changes if change in plan.refusals))
         yield finding._replace(refusal=" Also ".join(map(str, reasons[:2])) or None)
 
 
-def _with_commands(
-    findings: list[Finding], plan: Plan, context: Context, gate: Gate, passed: set[Change]
-) -> list[Finding]:
+def _with_commands(findings: list[Finding], plan: Plan, context: Context, planner: Planner) -> list[Finding]:
     """The smallest go first, in case the budget runs out."""
+    planner.budget.left = COMMANDS_BUDGET
     planned, result = set(plan.changes), list(findings)
     forbidden = plan.withheld(WhyWithheld.FORBIDDEN)
     for n, finding in sorted(enumerate(findings), key=lambda pair: len(pair[1].by_hand)):
         if reasons := [plan.approvals[change] for change in finding.changes if change in plan.approvals]:
-            result[n] = with_approval(finding, plan.vpc, max(reasons, key=len), passed)
+            result[n] = with_approval(finding, plan.vpc, max(reasons, key=len), planner.passed or planned)
             continue
         finding = finding._replace(by_hand=tuple(each for each in finding.by_hand if each not in forbidden))
         try:
-            result[n] = with_command(finding, context, gate, planned, plan.refusals)
+            result[n] = with_command(finding, context, planner.gate, planned, plan.refusals)
         except OverBudget:
             unchecked = "This VPC has too many findings to check a command for each: try it with `kubetag explain`."
             result[n] = finding._replace(fix=sentences(finding.fix, unchecked))
     return result
-
-
-def _is_all_fought(finding: Finding, fought: set[str]) -> bool:
-    changed = {change.resource for change in finding.changes}
-    return changed.issuperset(finding.resources) and all(change.slot in fought for change in finding.changes)
 
 
 def _linked(found: Iterable[Finding]) -> list[Finding]:

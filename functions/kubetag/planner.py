@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from kubetag.controllers.folding import folded
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
@@ -53,10 +54,6 @@ _UNAPPROVED = Withheld(WhyWithheld.APPROVAL, "it waits for approval.")
 _WITH_UNAPPROVED = Withheld(WhyWithheld.APPROVAL, "it is safe only together with a role that waits for approval.")
 
 
-def is_withheld(refusal: Refusal | Withheld | None, *whys: WhyWithheld) -> bool:
-    return isinstance(refusal, Withheld) and refusal.why in whys
-
-
 def for_a_person(context: Context, found: list[Finding], only: Only) -> tuple["Planner", dict[Change, str]]:
     """A change that needs approval is planned, to be shown with its reason."""
     planner = _planned(context, found, only, lambda _: None)
@@ -90,7 +87,7 @@ def for_the_functions(context: Context, found: list[Finding], only: Only) -> tup
     for key, finding in whole.findings.items():
         if finding.rule in OWN_FINDINGS or not approvals.keys().isdisjoint(finding.changes):
             planner.findings[key] = finding  # As `kubetag apply` will find it.
-    planner.over_budget, planner.passed = planner.over_budget or whole.over_budget, passed
+    planner.passed = passed
     dependent = [change for change in passed if approvals and isinstance(planner.refusals.get(change), Refusal)]
     planner.refusals |= dict.fromkeys(dependent, _WITH_UNAPPROVED)
     return planner, approvals
@@ -134,7 +131,7 @@ class Planner:
         self, context: Context, found: list[Finding], only: Only, wait: Wait, banned: Mapping[str, TagBan]
     ) -> None:
         self._context, self._only, self._wait, self._banned = context, only, wait, banned
-        self.budget, self.over_budget = _Budget(BUDGET), False
+        self.budget = _Budget(BUDGET)
         self.gate = Gate(context.vpc, context.policy, self.budget.spend, context.memory.had_role)
         self.findings = {finding.key: finding for finding in found}
         self.calls: list[Call] = []
@@ -149,7 +146,9 @@ class Planner:
         policy = context.policy
         fixers = [rule for rule in coverage(context.vpc.read, policy).run if rule.action(policy) == "fix"]
         for _ in range(_MAX_ROUNDS):
-            wanted = self._screened(_one_for_each_tag(found))
+            by_tag = folded((change for finding in found for change in finding.changes), lambda change: change.slot)
+            # Where two rules would write the same tag, the earlier one does.
+            wanted = self._screened(alike[0] for alike in by_tag)
             network = [change for change in (*flat(self.calls), *wanted) if not change.is_label]
             if len(network) > policy.limits.max_changes:
                 self._cap(network)
@@ -166,10 +165,8 @@ class Planner:
     def give_up(self) -> None:
         vpc = self._context.vpc
         changes = [change for finding in self.findings.values() for change in finding.changes]
-        self.calls, self.over_budget = [], True
-        self.refusals = dict.fromkeys(
-            changes, Withheld(WhyWithheld.OVER_BUDGET, "the VPC is over the planning budget.")
-        )
+        why = Withheld(WhyWithheld.OVER_BUDGET, "the VPC is over the planning budget.")
+        self.calls, self.refusals = [], dict.fromkeys(changes, why)
         self._report(
             OVER_BUDGET,
             f"Checking {count(len(changes), 'change')} against the {count(len(vpc.subnets), 'subnet')} and "
@@ -182,11 +179,8 @@ class Planner:
     def _screened(self, changes: Iterable[Change]) -> list[Change]:
         """Those that may go to the gate. The others are entered as refused."""
         reasons = {change: self._reason_to_withhold(change) for change in changes}
-        late = {
-            c.resource: why
-            for c, why in reasons.items()
-            if c.key in ROLE_KEYS and is_withheld(why, WhyWithheld.CHANGING, WhyWithheld.APPROVAL)
-        }
+        roles = {c: why for c, why in reasons.items() if c.key in ROLE_KEYS and isinstance(why, Withheld)}
+        late = {c.resource: why for c, why in roles.items() if why.why in (WhyWithheld.CHANGING, WhyWithheld.APPROVAL)}
         for change, why in reasons.items():
             reasons[change] = why or (late.get(change.resource) if change.follows_role else None)
         self.refusals |= {change: why for change, why in reasons.items() if why}
@@ -231,14 +225,6 @@ class Planner:
                 more = sorted(own.difference(known.changes), key=lambda change: change.slot)
                 resources = tuple(dict.fromkeys([*known.resources, *(change.resource for change in more)]))
                 self.findings[finding.key] = known._replace(changes=(*known.changes, *more), resources=resources)
-
-
-def _one_for_each_tag(found: list[Finding]) -> Iterable[Change]:
-    """Where two rules would write the same tag, the earlier one does."""
-    changes: dict[str, Change] = {}
-    for change in (change for finding in found for change in finding.changes):
-        changes.setdefault(change.slot, change)
-    return changes.values()
 
 
 def flat(calls: Iterable[Call]) -> Iterator[Change]:

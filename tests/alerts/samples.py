@@ -41,7 +41,7 @@ def alert(findings=None, name="shop", **record):
 
 def digest(vpcs):
     news = {Place(ACCOUNT, REGION, f"vpc-{n:08x}"): (Record(label=f"vpc-{n:08x}"), [finding(n)]) for n in range(vpcs)}
-    return compose(news, "audit", NOW, digest=True)
+    return compose(news, "audit", NOW, "digest")
 
 
 def trial():

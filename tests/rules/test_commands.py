@@ -90,4 +90,4 @@ def test_when_the_budget_for_commands_runs_out_the_smallest_have_theirs_and_the_
     made = bare().subnet("pub-c", "igw").eks().plan("infer_roles: always")
     public, private = made.findings
     assert (public.command, "too many findings" in public.fix) == ("", True)
-    assert (bool(private.command), len(made.changes), made.over_budget) == (True, 5, False)
+    assert (bool(private.command), len(made.changes)) == (True, 5)

@@ -110,11 +110,6 @@ def test_changes_that_were_not_approved_are_kept_from_the_gate_which_judges_the_
     assert approving("subnet-pub-a").changes == []
 
 
-def test_without_commands_a_fix_is_advice_alone():
-    findings = make_plan(bare().eks().vpc(), policy_of(""), NOW, commands=False).findings
-    assert [(each.command, "aws" in each.message) for each in findings] == [("", False)] * 2
-
-
 @pytest.mark.parametrize(("cap", "written"), [(5, 5), (4, 5), (3, 1)])
 def test_the_cap_counts_network_tags_and_not_labels(cap, written):
     plan = bare().eks().balancer("web", ccm_tags()).plan(LABELLED + f"limits: {{max_changes: {cap}}}")
@@ -170,9 +165,9 @@ def test_a_vpc_over_its_budget_writes_nothing_says_so_and_keeps_its_findings(mon
     for budget in range(0, 100, 5):
         monkeypatch.setattr(planner, "BUDGET", budget)
         plans.append(net.plan(REMOVE_STALE + LABELLED, LONG_GONE))
-    assert (plans[0].over_budget, plans[-1]) == (True, whole)
+    assert plans[0] != whole == plans[-1]
     for plan in (each for each in plans if each != whole):
-        assert (plan.over_budget, plan.calls, plan.notes) == (True, [], ())
+        assert (plan.calls, plan.notes) == ([], ())
         assert {each.rule for each in plan.findings} >= {"stale-cluster-tag", "lb-label-missing", OVER_BUDGET}
         assert all(each.refusal == "the VPC is over the planning budget." for each in plan.findings if each.changes)
 

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import accumulate
 
 from kubetag import clock
 from kubetag.alerts import text
-from kubetag.alerts.layout import FindingPart, fix_of
+from kubetag.alerts.layout import FindingPart, brief_fix
 from kubetag.findings import Finding, Severity
 from kubetag.state.formats import CALL_BY
 from kubetag.state.record import CallBy, Json, Place, Record
@@ -21,9 +22,13 @@ MAX_NOTES = 10
 _PROSE_BYTES, _CHANGES_BYTES, _NOTE_BYTES, _ACTOR_BYTES = 5000, 16_000, 800, 320
 
 
-def compose(news: Mapping[Place, tuple[Record, Sequence[Json]]], mode: str, now: float, digest: bool = False) -> Json:
-    """One alert for one place, or a digest of several in one region."""
-    first = next(iter(news))
+def compose(news: Mapping[Place, tuple[Record, list[Json]]], mode: str, now: float, kind: str = "findings") -> Json:
+    """One alert for one place, or a digest of several in one region.
+
+    Its id is the same if a crash makes us send the same news again, so that subscribers can drop the repeat.
+    """
+    first, digest = next(iter(news)), kind == "digest"
+    starts = [(place, record.news_since) for place, (record, _) in news.items()]
     placed = (_placed(each, place, record) for place, (record, items) in news.items() for each in items)
     shown = [each for family in text.families_in(placed) for each in family]
     findings = [dict(each.news) for each in shown]
@@ -34,8 +39,8 @@ def compose(news: Mapping[Place, tuple[Record, Sequence[Json]]], mode: str, now:
     alert = {
         "version": ALERT_VERSION,
         "source": "kubetag",
-        "id": _identity(news, findings),
-        "kind": "digest" if digest else "findings",
+        "id": fingerprint([starts, [(each["id"], each["status"], each["run"]) for each in findings]]),
+        "kind": kind,
         "time": clock.stamp(now),
         "mode": mode,
         **(Place(first.account, first.region) if digest else first).to_json(),
@@ -47,7 +52,7 @@ def compose(news: Mapping[Place, tuple[Record, Sequence[Json]]], mode: str, now:
         "findings": kept,
         "omitted": len(findings) - len(kept),
     }
-    return _worded(alert)
+    return alert | {"subject": text.subject(alert), "text": text.body(alert)}
 
 
 def compose_test(account: str, region: str, caller: str, mode: str, now: float) -> Json:
@@ -57,11 +62,11 @@ def compose_test(account: str, region: str, caller: str, mode: str, now: float) 
         notes=["This is only a test. Alerts from this deployment reach you here."],
         news_since=now,
     )
-    return _worded(compose({Place(account, region): (record, [])}, mode, now) | {"kind": "test"})
+    return compose({Place(account, region): (record, [])}, mode, now, "test")
 
 
-def _worded(alert: Json) -> Json:
-    return alert | {"subject": text.subject(alert), "text": text.body(alert)}
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
 def _cut(words: str | FindingPart, limit: int) -> str:
@@ -78,25 +83,22 @@ def _notes(notes: list[str]) -> list[str]:
 
 
 def _placed(finding: Json, place: Place, record: Record) -> Json:
-    resources, changes = finding["resources"], finding.get("changes", [])
-    prose: Json = {key: _cut(finding[key], _PROSE_BYTES) for key in ("problem", "impact", "refusal") if finding[key]}
-    prose["fix"] = _cut(fix_of(Finding.from_json(finding), brief=True)._replace(label=""), _PROSE_BYTES)
-    if prose["fix"] != finding["fix"]:
-        prose["command"] = None
+    prose = {key: _cut(finding[key], _PROSE_BYTES) for key in ("problem", "impact", "refusal") if finding[key]}
+    fix = _cut(brief_fix(Finding.from_json(finding)), _PROSE_BYTES)
+    resources, changes = finding["resources"], finding["changes"]
     listed = _within_size(changes[:MAX_RESOURCES], _CHANGES_BYTES)
-    return (
-        finding
-        | prose
-        | {
-            "vpc": place.to_json()["vpc"],
-            "vpc_label": record.label,
-            "resources": resources[:MAX_RESOURCES],
-            "resources_omitted": len(resources[MAX_RESOURCES:]),
-            "run": finding.get("run"),
-            "changes": listed,
-            "changes_omitted": len(changes) - len(listed),
-        }
-    )
+    return {
+        **finding,
+        **prose,
+        "fix": fix,
+        "command": finding["command"] if fix == finding["fix"] else None,
+        "vpc": place.to_json()["vpc"],
+        "vpc_label": record.label,
+        "resources": resources[:MAX_RESOURCES],
+        "resources_omitted": len(resources[MAX_RESOURCES:]),
+        "changes": listed,
+        "changes_omitted": len(changes) - len(listed),
+    }
 
 
 def _every_rule_first(findings: list[Json]) -> list[Json]:
@@ -109,16 +111,5 @@ def _every_rule_first(findings: list[Json]) -> list[Json]:
 
 
 def _within_size(items: list[Json], limit: int) -> list[Json]:
-    size = 0
-    for n, item in enumerate(items):
-        size += text.published_size(item)
-        if size > limit:
-            return items[:n]
-    return items
-
-
-def _identity(news: Mapping[Place, tuple[Record, Sequence[Json]]], findings: list[Json]) -> str:
-    """The same if a crash makes us send the same news again, so that subscribers can drop the repeat."""
-    starts = [(place, record.news_since) for place, (record, _) in news.items()]
-    content = [starts, [(each["id"], each["status"], each.get("run")) for each in findings]]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+    totals = accumulate(map(text.published_size, items))
+    return [item for item, total in zip(items, totals, strict=True) if total <= limit]

@@ -92,18 +92,15 @@ def parts(family: Family, brief: bool = False) -> list[FindingPart]:
         FindingPart("cause", "Follows from", finding.cause or ""),
         *consequences,
         FindingPart("refusal", "Not written", finding.refusal or ""),
-        fix_of(finding, brief),
-        *([help_of(finding)] if first.has_help else []),
+        FindingPart("fix", "Fix", finding.fix, brief_fix(finding).command if brief else finding.command),
+        FindingPart("help", "More", "", finding.help if first.has_help else ""),
     ]
     return [part for part in found if part.text or part.command]
 
 
-def fix_of(finding: Finding, brief: bool) -> FindingPart:
-    return FindingPart("fix", "Fix", finding.fix, "" if brief and finding.long_command else finding.command)
-
-
-def help_of(finding: Finding) -> FindingPart:
-    return FindingPart("help", "More", "", finding.help)
+def brief_fix(finding: Finding) -> FindingPart:
+    """For a field of its own in a message: with no label, and without a long command."""
+    return FindingPart("fix", "", finding.fix, "" if finding.long_command else finding.command)
 
 
 def _consequences(label: str, findings: Sequence[ShownFinding], brief: bool) -> list[FindingPart]:

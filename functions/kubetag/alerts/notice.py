@@ -43,8 +43,8 @@ def read_notice(body: str) -> Notice:
     message, subject = _unwrapped(body)
     data, identity = _object(message), hashlib.sha256(body.encode(errors="replace")).hexdigest()[:32]
     with suppress(KeyError, TypeError, AttributeError, ValueError):
-        if _is_alert(data):
-            return _alert(data)
+        if alert := read_alert(body):
+            return _alert(alert)
         if "AlarmName" in data:
             return _alarm(data, identity)
     words = data["text"] if data.get("source") == "kubetag" and isinstance(data.get("text"), str) else message
@@ -54,7 +54,7 @@ def read_notice(body: str) -> Notice:
 def read_alert(body: str) -> Json | None:
     """The alert in an SQS message from the topic, if it holds one."""
     data = _object(_unwrapped(body)[0])
-    return data if _is_alert(data) else None
+    return data if data.get("source") == "kubetag" and data.get("version") == ALERT_VERSION else None
 
 
 def escape(words: str) -> str:
@@ -100,10 +100,6 @@ def _unwrapped(body: str) -> tuple[str, str]:
     if envelope.get("Type") == "Notification" and isinstance(envelope.get("Message"), str):
         return envelope["Message"], str(envelope.get("Subject") or "").strip()
     return body, ""
-
-
-def _is_alert(data: Json) -> bool:
-    return data.get("source") == "kubetag" and data.get("version") == ALERT_VERSION
 
 
 def _object(words: str) -> Json:

@@ -1,12 +1,11 @@
 """Findings in the AWS Security Finding Format, and what must be sent to bring Security Hub up to date."""
 
-import hashlib
-import json
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 
 from kubetag import clock
-from kubetag.alerts.layout import FindingPart, fix_of, help_of
+from kubetag.alerts.alert import fingerprint
+from kubetag.alerts.layout import FindingPart, brief_fix
 from kubetag.alerts.text import printable, shorten
 from kubetag.estate.shapes import partition
 from kubetag.findings import Severity
@@ -71,11 +70,11 @@ def _finding(place: Place, label: str, entry: Open) -> Json:
     """The numbers are the format's limits. Within them a finding is far below its 240 KB."""
     found = entry.finding.as_finding()
     where = place.region if place.vpc == WHOLE else label or place.vpc
-    fix, more = fix_of(found, brief=True)._replace(label=""), f" {help_of(found)}"
+    fix, more = brief_fix(found), f" More: {found.help}"
     extras = {"fix": fix, "cluster": found.cluster, "refusal": found.refusal, "cause": found.cause}
     finding: Json = {
         "SchemaVersion": "2018-10-08",
-        "Id": f"{GENERATOR}{'/'.join(place)}/{found.rule}/{_digest(found.key)}",
+        "Id": f"{GENERATOR}{'/'.join(place)}/{found.rule}/{fingerprint(found.key)}",
         "ProductArn": product_arn(place.account, place.region),
         "ProductName": "kubetag",
         "CompanyName": "kubetag",
@@ -86,20 +85,22 @@ def _finding(place: Place, label: str, entry: Open) -> Json:
         "Title": _text(f"{found.rule} in {where}", 256),
         "Description": _text(f"{found.problem} {found.impact}", 1024),
         "Remediation": {"Recommendation": {"Text": _text(fix, 512 - len(more)) + more}},
-        "Resources": [_resource(place, each) for each in found.resources[:32]] or [_whole(place)],
+        "Resources": [_resource(place, each) for each in found.resources[:32] or [place.vpc]],
         "FindingProviderFields": {
             "Severity": {"Label": _LABELS[found.severity], "Original": str(found.severity)},
             "Types": [f"Software and Configuration Checks/Kubernetes Tags/{found.rule}"],
         },
         "ProductFields": {_VPC: place.vpc} | {GENERATOR + key: _text(v, 2048) for key, v in extras.items() if v},
     }
-    finding["ProductFields"][_DIGEST] = _digest(finding)
+    finding["ProductFields"][_DIGEST] = fingerprint(finding)
     return finding
 
 
 def _resource(place: Place, id: str) -> Json:
     kind, area = "Other", partition(place.region)
-    if ":loadbalancer/" in id:
+    if id == WHOLE:  # A finding must have a resource.
+        kind, id = "AwsAccount", f"AWS::::Account:{place.account}"
+    elif ":loadbalancer/" in id:
         kind = "AwsElbv2LoadBalancer" if id.count("/") > 1 else "AwsElbLoadBalancer"
     elif (prefix := id.rpartition("-")[0]) in _EC2_TYPES:
         name, kind = _EC2_TYPES[prefix]
@@ -107,16 +108,5 @@ def _resource(place: Place, id: str) -> Json:
     return {"Type": kind, "Id": _text(id, 512), "Partition": area, "Region": place.region}
 
 
-def _whole(place: Place) -> Json:
-    """A finding must have a resource."""
-    if place.vpc != WHOLE:
-        return _resource(place, place.vpc)
-    return _resource(place, f"AWS::::Account:{place.account}") | {"Type": "AwsAccount"}
-
-
 def _text(words: str | FindingPart, limit: int) -> str:
     return shorten(printable(words), limit, lambda text: len(text.encode()))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

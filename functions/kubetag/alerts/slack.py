@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 from kubetag.alerts.links import Link
 from kubetag.alerts.notice import Lines, Notice, fullest, link_line, paragraph
@@ -28,9 +29,7 @@ def render(notice: Notice) -> Json:
     ]
 
     def blocks(shown: int) -> list[Json]:
-        middle = [block for item in items[:shown] for block in item]
-        if middle:
-            middle.insert(0, {"type": "divider"})
+        middle = [{"type": "divider"}, *chain(*items[:shown])] if shown else []
         return head + middle + _section(notice.footers[shown], _MAX_ASIDE)
 
     return {
@@ -38,12 +37,8 @@ def render(notice: Notice) -> Json:
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
-        "blocks": fullest(notice, blocks, _fits),
+        "blocks": fullest(notice, blocks, lambda each: len(each) <= MAX_BLOCKS and _size(each) <= MAX_BLOCKS_BYTES),
     }
-
-
-def _fits(blocks: list[Json]) -> bool:
-    return len(blocks) <= MAX_BLOCKS and _size(blocks) <= MAX_BLOCKS_BYTES
 
 
 def _size(value: object) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -46,9 +47,8 @@ def shorten(line: str | FindingPart, limit: int, size: Callable[[str], int] = le
 
 
 def tally(alert: Json) -> str:
-    return ", ".join(
-        f"{alert['counts'][status]} {word}" for status, word in _WORDS.items() if status in alert["counts"]
-    )
+    counts = alert["counts"]
+    return ", ".join(f"{counts[status]} {word}" for status, word in _WORDS.items() if status in counts)
 
 
 def where(alert: Json, named: bool = True) -> str:
@@ -77,7 +77,10 @@ def origin(alert: Json) -> list[str]:
     """What led to the alert."""
     if alert["kind"] == "digest":
         return ["By rule: " + ", ".join(f"{rule} {number}" for rule, number in alert["rules"].items())]
-    return [f"After: {line}" for line in who(alert) or ["a sweep or a later check"]]
+    calls = defaultdict[str, list[str]](list)
+    for actor in alert["actors"]:
+        calls[actor["who"] + (f" using {actor['tool']}" if actor["tool"] else "")].append(actor["call"])
+    return [f"After: {listing(made)} by {who}" for who, made in calls.items()] or ["After: a sweep or a later check"]
 
 
 def place(alert: Json, family: Family) -> str:
@@ -104,23 +107,13 @@ def details(family: Family) -> list[FindingPart]:
     ]
 
 
-def who(alert: Json) -> list[str]:
-    calls: dict[str, list[str]] = {}
-    for actor in alert["actors"]:
-        calls.setdefault(actor["who"] + (f" using {actor['tool']}" if actor["tool"] else ""), []).append(actor["call"])
-    return [f"{listing(made)} by {actor}" for actor, made in calls.items()]
-
-
 def footer(alert: Json, shown: int) -> list[str]:
     lines = list(alert["notes"])
     if left := len(alert["findings"]) - shown + alert["omitted"]:
         lines.append(f"{count(left, 'more finding')} left out: see `kubetag status` and `kubetag history`.")
     if runs := sorted({each["run"] for each in alert["findings"] if each.get("run")}):
-        lines.append(
-            f"To revert: kubetag undo {runs[0]}"
-            if len(runs) == 1
-            else "To revert: kubetag history, then kubetag undo RUN"
-        )
+        undo = f"kubetag undo {runs[0]}" if len(runs) == 1 else "kubetag history, then kubetag undo RUN"
+        lines.append(f"To revert: {undo}")
     if alert["mode"] == "audit":
         lines.append("The policy is in audit mode, so kubetag writes nothing.")
     return lines

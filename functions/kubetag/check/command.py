@@ -59,9 +59,8 @@ def apply(
     if finding is None:
         return work.write(report, "apply", confirm, progress)
     outcome, found = _named(report, finding.strip())
-    report = work.write(
-        replace(report, outcomes=[work.approve(outcome, found)], partial=True), "apply", confirm, progress
-    )
+    approved = replace(report, outcomes=[work.approve(outcome, found)], partial=True)
+    report = work.write(approved, "apply", confirm, progress)
     (done,) = report.outcomes
     return replace(report, outcomes=[done._replace(findings=[each for each in done.findings if each.key == found.key])])
 

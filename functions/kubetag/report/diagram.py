@@ -1,5 +1,6 @@
 """Lays a VPC out as zones by tiers, with what each cluster would pick."""
 
+import re
 from typing import NamedTuple
 
 from kubetag import tags as t
@@ -11,34 +12,24 @@ from kubetag.findings import Change, Severity
 from kubetag.reconcile import Outcome
 
 TIERS = ("Public", "Behind a firewall", "Private", "No default route", "Routes not visible")
-
-
-class Pick(NamedTuple):
-    scheme: Scheme
-    clusters: list[str]
-    controllers: str
-    """Empty when all of the clusters' controllers agree."""
+Picks = dict[tuple[Scheme, str], list[str]]
+"""The clusters that pick a subnet, by scheme and controllers. Those are empty when all of a cluster's agree."""
 
 
 class Card(NamedTuple):
     subnet: Subnet
     tags: list[tuple[str, str]]
-    picks: list[Pick]
+    picks: Picks
     changes: list[Change]
     severity: Severity | None
-
-
-class FailedPick(NamedTuple):
-    clusters: list[str]
-    what: str
-    message: str
 
 
 class Diagram(NamedTuple):
     zones: list[str]
     tiers: dict[str, list[list[Card]]]
     """The cards of each zone."""
-    failures: list[FailedPick]
+    failures: dict[tuple[str, str], list[str]]
+    """The clusters that cannot place a load balancer, by its kind and the error."""
 
 
 def draw(outcome: Outcome) -> Diagram:
@@ -54,7 +45,7 @@ def draw(outcome: Outcome) -> Diagram:
     zones = sorted({subnet.zone for subnet in vpc.subnets})
     tiers: dict[str, list[list[Card]]] = {tier: [[] for _ in zones] for tier in TIERS}
     for s in vpc.subnets:
-        card = Card(s, _steering(s.tags), picks.get(s.id, []), planned.get(s.id, []), worst.get(s.id))
+        card = Card(s, _controller_tags(s.tags), picks[s.id], planned.get(s.id, []), worst.get(s.id))
         tiers[_tier(s)][zones.index(s.zone)].append(card)
     return Diagram(zones, {tier: row for tier, row in tiers.items() if any(row)}, _failures(placements))
 
@@ -68,36 +59,30 @@ def _tier(subnet: Subnet) -> str:
     return public if subnet.public else isolated if subnet.table.exit is Exit.NONE else private
 
 
-def _steering(tags: t.Tags) -> list[tuple[str, str]]:
-    """The tags that controllers read, and their near misses."""
-    return sorted(
-        pair for pair in tags.items() if any(w in pair[0].lower() for w in ("kubernetes", "k8s", "karpenter"))
-    )
+def _controller_tags(tags: t.Tags) -> list[tuple[str, str]]:
+    """Those that controllers read, and their near misses."""
+    return sorted((key, value) for key, value in tags.items() if re.search("kubernetes|k8s|karpenter", key.lower()))
 
 
-def _picks(vpc: Vpc, placements: list[Placement]) -> dict[str, list[Pick]]:
+def _picks(vpc: Vpc, placements: list[Placement]) -> dict[str, Picks]:
     pickers: dict[tuple[str, Scheme, str], dict[str, None]] = {}
     for placement in placements:
         question = placement.question
         for subnet in placement.subnets:
             pickers.setdefault((subnet, question.scheme, question.cluster), {})[question.controller.name] = None
     running = {cluster.name: {each.name for each in cluster.controllers} for cluster in vpc.clusters}
-    alike: dict[tuple[str, Scheme, str], list[str]] = {}
+    picks: dict[str, Picks] = {subnet.id: {} for subnet in vpc.subnets}
     for (subnet, scheme, cluster), names in pickers.items():
-        alike.setdefault((subnet, scheme, "" if set(names) == running[cluster] else ", ".join(names)), []).append(
-            cluster
-        )
-    picks: dict[str, list[Pick]] = {}
-    for (subnet, scheme, controllers), clusters in alike.items():
-        picks.setdefault(subnet, []).append(Pick(scheme, clusters, controllers))
+        controllers = "" if set(names) == running[cluster] else ", ".join(names)
+        picks[subnet].setdefault((scheme, controllers), []).append(cluster)
     return picks
 
 
-def _failures(placements: list[Placement]) -> list[FailedPick]:
+def _failures(placements: list[Placement]) -> dict[tuple[str, str], list[str]]:
     failed = [placement for placement in placements if placement.error]
     alike: dict[tuple[str, str], list[str]] = {}
     for group in folded(failed, lambda each: (each.question.cluster, each.question.scheme, each.error)):
         first = group[0]
         what = f"{first.question.scheme} {kinds(each.question for each in group)}"
         alike.setdefault((what, first.message), []).append(first.question.cluster)
-    return [FailedPick(clusters, what, message) for (what, message), clusters in alike.items()]
+    return alike

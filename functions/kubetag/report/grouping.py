@@ -1,7 +1,7 @@
 """How resources, clusters and counts are listed for a reader, in the terminal and on the page."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from kubetag.controllers.assumptions import Provenance
 from kubetag.controllers.folding import folded
@@ -28,13 +28,11 @@ def _described(cluster: Cluster) -> str:
     return ", ".join(dict.fromkeys(str(Provenance.of(cluster, each)) for each in cluster.controllers)) or "none"
 
 
-def abridged(names: Sequence[str]) -> list[str]:
+def abridged(names: list[str]) -> list[str]:
     """A count in place of the end of a long list."""
-    return (
-        [*names[: _MOST_LISTED - 1], f"and {len(names) - _MOST_LISTED + 1:,} more"]
-        if names[_MOST_LISTED:]
-        else [*names]
-    )
+    if len(names) <= _MOST_LISTED:
+        return names
+    return [*names[: _MOST_LISTED - 1], f"and {len(names) - _MOST_LISTED + 1:,} more"]
 
 
 def by_reason(rules: Mapping[str, str]) -> dict[str, list[str]]:

@@ -68,11 +68,11 @@ class RuleHelp(NamedTuple):
 
 def sections(policy: Policy) -> list[RuleHelp]:
     """The rules by name, and then the other findings."""
-    rules = [RuleHelp(r.name, getdoc(getmodule(r.check)) or "", r.action(policy), r.actions) for r in RULES]
-    return sorted(rules) + [
-        RuleHelp(name, f"{meaning}\n\n**Fix:** {fix}", action(policy, name), _choices(name))
-        for name, (meaning, fix) in NOTICES.items()
-    ]
+    rules = sorted(RuleHelp(r.name, getdoc(getmodule(r.check)) or "", r.action(policy), r.actions) for r in RULES)
+    for name, (meaning, fix) in NOTICES.items():
+        choices: tuple[Action, ...] = ("ignore", "alert") if name == CALL_FAILED else ("alert",)
+        rules.append(RuleHelp(name, f"{meaning}\n\n**Fix:** {fix}", action(policy, name), choices))
+    return rules
 
 
 def section(name: str, policy: Policy) -> RuleHelp:
@@ -80,7 +80,3 @@ def section(name: str, policy: Policy) -> RuleHelp:
     if found := by_name.get(name.strip().lower()):
         return found
     raise BadInput(f"there is no rule {name!r}; {suggestion(name, by_name)} `kubetag rules` lists them.")
-
-
-def _choices(name: str) -> tuple[Action, ...]:
-    return ("ignore", "alert") if name == CALL_FAILED else ("alert",)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 from kubetag.alerts.layout import Family, FindingPart, families, parts
 from kubetag.estate.model import Vpc
@@ -16,8 +16,7 @@ MAX_CHARACTERS = 60_000
 
 _PLAIN = re.compile(r"""[("]?(?!(?i:gh-))(?:[^\W_]+(?:[-'][^\W_]+)*)?[)"]?[.,;:]?""")
 _WORD = re.compile(
-    r"`((?:kubetag|roles:|mode:|network:|cloud_routes:) [^`]*)`([.,;]?)(?!\S)|"
-    r"(ignore_tags \{ keys = .*?\] \})([.,;]?)(?!\S)|\S+"
+    r"(`((?:kubetag|roles:|mode:|network:|cloud_routes:) [^`]*)`|ignore_tags \{ keys = .*?\] \})([.,;]?)(?!\S)|\S+"
 )
 
 
@@ -32,20 +31,17 @@ def prose(text: str) -> str:
     """Sentences that hold other people's words. Any word that is more than letters and digits becomes code."""
     words: list[tuple[str, bool, str]] = []
     for match in _WORD.finditer(visible(text)):
-        word = match[0]
-        if match[1] or match[3]:
-            words.append((match[1] or match[3], True, match[2] or match[4] or ""))
+        word, is_code, tail = match[0], True, ""
+        if match[1]:
+            word, tail = match[2] or match[1], match[3]
         elif _PLAIN.fullmatch(word):
-            words.append((word, False, ""))
-        else:
-            bare = word[:-1] if len(word) > 1 and word[-1] in ".,;:" else word
-            words.append((bare, True, word[len(bare) :]))
-    merged: list[tuple[str, bool, str]] = []
-    for word, is_code, tail in words:
-        if is_code and merged and merged[-1][1] and not merged[-1][2]:
-            word = f"{merged.pop()[0]} {word}"
-        merged.append((word, is_code, tail))
-    return " ".join((code(word) if is_code else word) + tail for word, is_code, tail in merged)
+            is_code = False
+        elif len(word) > 1 and word[-1] in ".,;:":
+            word, tail = word[:-1], word[-1]
+        if is_code and words and words[-1][1] and not words[-1][2]:
+            word = f"{words.pop()[0]} {word}"
+        words.append((word, is_code, tail))
+    return " ".join((code(word) if is_code else word) + tail for word, is_code, tail in words)
 
 
 def report_markdown(report: Report) -> str:
@@ -91,13 +87,7 @@ def section(title: str, items: list[str]) -> list[str]:
 def page(title: str, report: Report, problems: list[str], *sections: list[str]) -> str:
     errors = section("Errors", [f"- Error: {prose(problem)}" for problem in problems])
     not_run = [f"- {code(rule)}: {prose(why)}" for rules in report.not_run() for rule, why in rules.items()]
-    blocks = [
-        f"### kubetag: {title}",
-        *errors,
-        *(b for each in sections for b in each),
-        *section("Rules not run", not_run),
-    ]
-    return as_comment(blocks)
+    return as_comment([f"### kubetag: {title}", *errors, *chain(*sections), *section("Rules not run", not_run)])
 
 
 def as_comment(blocks: Sequence[str]) -> str:

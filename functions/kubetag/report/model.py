@@ -159,10 +159,7 @@ class Report:
             "checked": {
                 "time": clock.stamp(self.time),
                 "source": "aws" if self.live else "snapshot",
-                "places": [
-                    {"account": account, "region": region, "read_at": read_at, "vpcs": vpcs, "rules": rules}
-                    for account, region, read_at, vpcs, rules in self.checked()
-                ],
+                "places": [each._asdict() for each in self.checked()],
             },
             "excepted": [each.to_json() | place_of(vpc) for vpc, each in self.excepted()],
             "idle_exceptions": [each.to_json() for each in self.idle_exceptions()],

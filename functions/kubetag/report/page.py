@@ -5,35 +5,21 @@ from collections import Counter
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kubetag.alerts.layout import Family, families, parts
+from kubetag.alerts.layout import families, parts
 from kubetag.controllers.folding import folded
-from kubetag.estate.model import Vpc
-from kubetag.findings import Change, Severity
+from kubetag.findings import Change, Finding, Severity
 from kubetag.reconcile import Outcome
-from kubetag.report.diagram import Diagram, draw
+from kubetag.report.diagram import draw
 from kubetag.report.grouping import abridged, by_reason, controllers_of, labels_in
 from kubetag.report.model import Report
 from kubetag.wording import count, listing, visible
 
-OPEN_AT_FIRST = 3
-"""So many VPCs are unfolded when the page opens."""
 _INLINED = ("page.css", "page.js")
-
-
-class VpcSection(NamedTuple):
-    vpc: Vpc
-    outcome: Outcome
-    families: list[Family]
-    changes: list[tuple[Change, list[str]]]
-    """Each kind of change, with the resources that get it."""
-    controllers: list[tuple[list[str], str]]
-    counts: list[tuple[Severity, int]]
-    diagram: Diagram
 
 
 def report_html(report: Report) -> str:
@@ -46,22 +32,22 @@ def report_html(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count=count, listing=listing, parts=parts)
+    environment.filters.update(count=count, listing=listing, parts=parts, families=families)
+    environment.globals.update(draw=draw, controllers_of=controllers_of, by_severity=_by_severity, changes=_changes)
     style, script = (files("kubetag.report").joinpath("assets", name).read_text("ascii") for name in _INLINED)
     found = [finding for _, finding in report.findings()]
     rules = Counter((finding.severity, finding.rule) for finding in found)
     skipped, unknown = map(by_reason, report.not_run())
     page = environment.get_template("page.html").render(
         report=report,
-        sections=sorted(map(_section, report.outcomes), key=_urgency),
-        totals={severity: sum(each.severity is severity for each in found) for severity in reversed(Severity)},
+        outcomes=sorted(report.outcomes, key=_urgency),
+        totals=_by_severity(found),
         rules=sorted(rules.items(), key=lambda pair: (-pair[0][0].rank, -pair[1], pair[0][1])),
         planned=sum(1 for _ in report.changes()),
         places=sorted({f"{read.account} {read.region}" for read in report.reads}),
         skipped=skipped,
         unknown=unknown,
         made=f"{datetime.fromtimestamp(report.time, UTC):%Y-%m-%d %H:%M} UTC",
-        open_at_first=OPEN_AT_FIRST,
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'",
@@ -77,24 +63,17 @@ def _digest(text: str) -> str:
     return "sha256-" + b64encode(sha256(text.encode()).digest()).decode()
 
 
-def _section(outcome: Outcome) -> VpcSection:
-    findings = sorted(outcome.findings, key=lambda finding: -finding.severity.rank)
-    counts = list(Counter(finding.severity for finding in findings).items())
-    vpc = outcome.plan.vpc
-    return VpcSection(
-        vpc, outcome, families(findings), _changes(outcome), controllers_of(vpc.clusters), counts, draw(outcome)
-    )
+def _by_severity(findings: list[Finding]) -> dict[Severity, int]:
+    return {severity: sum(each.severity is severity for each in findings) for severity in reversed(Severity)}
 
 
 def _changes(outcome: Outcome) -> list[tuple[Change, list[str]]]:
-    labels, groups = (
-        labels_in(outcome.plan.vpc),
-        folded(outcome.plan.changes, lambda each: (each.describe(), each.rule)),
-    )
+    """Each kind of change, with the resources that get it."""
+    labels = labels_in(outcome.plan.vpc)
+    groups = folded(outcome.plan.changes, lambda each: (each.describe(), each.rule))
     return [(group[0], abridged([labels[each.resource] for each in group])) for group in groups]
 
 
-def _urgency(section: VpcSection) -> tuple[Any, ...]:
-    counts, vpc = dict(section.counts), section.vpc
-    severities = (-counts.get(severity, 0) for severity in reversed(Severity))
-    return *severities, not vpc.clusters, vpc.read.account, vpc.read.region, vpc.id
+def _urgency(outcome: Outcome) -> tuple[Any, ...]:
+    vpc, counts = outcome.plan.vpc, [-number for number in _by_severity(outcome.findings).values()]
+    return counts, not vpc.clusters, vpc.read.account, vpc.read.region, vpc.id

@@ -53,10 +53,10 @@ class Review(NamedTuple):
             outcome = "makes things worse"
         elif self.problems():
             outcome = "could not be judged in full"
+        elif self.unjudged:
+            outcome = f"makes nothing worse that can be known before {tool.step}"
         else:
-            outcome = (
-                f"makes nothing worse that can be known before {tool.step}" if self.unjudged else "makes nothing worse"
-            )
+            outcome = "makes nothing worse"
         details = [tally(each.finding for each in self.regressions), f"{count(len(self.unjudged), 'thing')} not judged"]
         if not_run := sum(map(len, self.report.not_run())):
             details.append(f"{count(not_run, 'rule')} not run")

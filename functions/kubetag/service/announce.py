@@ -3,7 +3,7 @@
 An alert is published before its record says so. A crash between the two repeats it; nothing loses it.
 """
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from contextlib import suppress
 
 from kubetag import clock
@@ -55,7 +55,7 @@ def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> flo
         wanted = {change.slot for finding in outcome.findings for change in finding.changes}
         record.setbacks = {slot: setback for slot, setback in record.setbacks.items() if slot in wanted}
     ledger.update(record, outcome.findings, wait, now, _about_to_be_fixed(reconciler, record, outcome))
-    _report(outcome)
+    _log_and_measure(outcome)
     times = [record.unassociated[each] + quiet_time(policy.alerts) for each in unsettled]
     times += quick_retries(record).values()
     if outcome.waiting:
@@ -111,7 +111,7 @@ def announce(runtime: Runtime, leases: Mapping[Place, Lease], digest: bool = Fal
             del record.fixed[:-_MOST_UNSENT_FIXES]
         return
     worded = {place: (record, [each.to_json() for each in items]) for place, (record, items) in news.items()}
-    alert = compose(worded, runtime.policy.mode, clock.now(), digest)
+    alert = compose(worded, runtime.policy.mode, clock.now(), "digest" if digest else "findings")
     publish(runtime.home, runtime.topic, alert)
     logger.info("alert sent", alert=alert["id"], subject=alert["subject"])
     measure("AlertsSent")
@@ -133,7 +133,7 @@ def _has_audience(runtime: Runtime) -> bool:
         return True
 
 
-def _report(outcome: Outcome) -> None:
+def _log_and_measure(outcome: Outcome) -> None:
     vpc = outcome.plan.vpc
     logger.info(
         "reconciled",
@@ -145,12 +145,8 @@ def _report(outcome: Outcome) -> None:
         errors=sorted(map(str, {*vpc.read.failed.values(), *outcome.failed.values()})),
     )
     refused = outcome.plan.refusals.keys() - outcome.plan.withheld(WhyWithheld.APPROVAL)
-    counts: dict[str, Sized] = {
-        "TagsWritten": outcome.written,
-        "WritesRefused": refused,
-        "WritesFailed": outcome.failed,
-    }
     measure("VpcsRead")
-    for name, items in counts.items():
-        if items:
-            measure(name, len(items))
+    counts = {"TagsWritten": len(outcome.written), "WritesRefused": len(refused), "WritesFailed": len(outcome.failed)}
+    for name, number in counts.items():
+        if number:
+            measure(name, number)
