@@ -27,6 +27,8 @@ CHURN = {
     "nothing": lambda net: None,
     "the order of tags": lambda net: [raw["Tags"].reverse() for raw in tag_holders(net)],
     "a load balancer": lambda net: net.balancer("web", {}),
+    "DHCP options": lambda net: net.snapshot["DhcpOptions"].clear(),
+    "a cluster that only nodes show": lambda net: net.kops("green"),
     "a node": lambda net: net.instance("priv-a", {"eks:cluster-name": "blue"}),
     "an address": lambda net: net[SUBNET].update(AvailableIpAddressCount=100),
     "a pod route": lambda net: net["rtb-nat"]["Routes"].append(POD_ROUTE | {"NetworkInterfaceId": "eni-1"}),
