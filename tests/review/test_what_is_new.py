@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.builders import PUBLIC, blackholed, tagged
-from tests.review.cloudformation.shop import NET, cluster, in_stack, ref
+from tests.builders import BLUE, PUBLIC, arn, blackholed, ccm_tags, tagged
+from tests.review.cloudformation.shop import NET, cluster, in_stack, ref, resource
 
 
 @pytest.fixture
@@ -29,10 +29,21 @@ def test_a_finding_that_is_only_information_is_new_once(findings):
     assert findings("stale-cluster-tag", account, wrong, wrong.tag(["PrivA"], "Team", "web")) == {}
 
 
-def test_a_finding_is_new_where_it_grows_more_severe_and_not_where_it_eases(findings):
+def test_a_finding_is_new_where_it_grows_more_severe(findings):
     alone, used = NET.without("Attachment"), NET.without("Attachment").put(Blue=cluster("blue", [ref("PrivA")]))
     account = in_stack(blackholed(tagged(), "igw"))
     assert findings("role-route-mismatch", account, alone, used) == dict.fromkeys(PUBLIC, "warning")
-    account.eks("blue", tags={"aws:cloudformation:stack-name": "net", "aws:cloudformation:logical-id": "Blue"})
-    assert findings("role-route-mismatch", account, used, alone) == {}
-    assert findings("role-route-mismatch", account, used, used.tag(["PubA"], "Team", "web")) == {}
+
+
+def test_a_finding_that_eases_is_not_new(findings):
+    account = in_stack(blackholed(tagged().eks("blue"), "igw")).balancer("front", ccm_tags())
+    in_stack(account, ids={"Front": arn("front")})
+    before = NET.put(Front=resource("AWS::ElasticLoadBalancing::LoadBalancer"))
+    assert [each.severity for each in account.findings("role-route-mismatch")] == ["critical"]
+    assert findings("role-route-mismatch", account, before, NET) == {}
+
+
+def test_the_same_fault_under_another_id_is_not_new(findings):
+    account = in_stack(tagged().eks("blue")).tag("subnet-priv-a", {BLUE: "Owned"})
+    before, after = NET.tag(["PrivA"], BLUE, "Owned"), NET.tag(["PrivA", "PrivB"], BLUE, "OWNED")
+    assert findings("cluster-tag-value", account, before, after) == {"subnet-priv-b": "warning"}

@@ -21,6 +21,8 @@ LAYOUT = {
 TAGGING = {
     "a subnet's tag": lambda net: net.tag(SUBNET, {ELB: ""}),
     "the owner's tag": lambda net: net.snapshot["OwnerSubnets"][0].update(Tags=tag_list({"a": "2", "b": "1"})),
+    "a key": lambda net: net.tag(SUBNET, {"b": None, "c": "1"}),
+    "the owner's key": lambda net: net.snapshot["OwnerSubnets"][0].update(Tags=tag_list({"a": "1", "c": "1"})),
     "a route table's tag": lambda net: net.tag("rtb-igw", {"a": "b"}),
 }
 CHURN = {
