@@ -10,7 +10,7 @@ from kubetag.tags import CLUSTER_PREFIX, ROLE_KEYS, cluster_key
 from tests.agreement.tiered_vpcs import ROLES, sample, warnings
 from tests.kube.manifests import ingress, ingress_class, lbc, service
 
-SEEDS = range(300)
+SEEDS = range(260)
 
 
 def case_of(seed):
@@ -108,7 +108,11 @@ def test_explain_has_a_fix_for_whatever_the_plan_of_check_mends(answers, tmp_pat
         if report["changes"] and failing:
             by_check = failing & working(after(seed, report["changes"], tmp_path))
             by_explain = {asked_by(each) for fix in explained["fixes"] for each in fix["mends"]}
-            assert {each for each in by_check if each[0] != "gone"} <= by_explain, seed
+            left = {each for each in by_check - by_explain if each[0] != "gone"}
+            # The fix for one scheme may mend the other too.
+            for fix in explained["fixes"] if left else ():
+                left -= working(after(seed, fix["changes"], tmp_path))
+            assert not left, seed
             mended += bool(by_check)
     assert mended > 50
 

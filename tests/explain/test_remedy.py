@@ -189,6 +189,19 @@ def test_between_two_tiers_a_person_chooses_unless_a_live_load_balancer_has():
     assert writes(remedies(net, policy)[Scheme.INTERNET_FACING]) == {(subnet, ELB, "1") for subnet in web}
 
 
+def test_a_fix_holds_the_roles_that_check_plans_only_after_its_first_change():
+    net = Network().subnets({"one-a": "igw", "two-a": "igw", "pub-c": "igw"}).subnet("pub-b", "igw", {ELB: "true"})
+    found = remedies(net.eks("blue", nodes=["one-a", "two-a"]), running("lbc@2.8"))[Scheme.INTERNET_FACING]
+    assert writes(found) == {("subnet-pub-b", ELB, "1"), ("subnet-pub-c", ELB, "1")}
+
+
+def test_a_hidden_edge_subnet_is_entered_only_if_no_ordinary_one_has_the_role():
+    net = Network().subnet("edge-wl", "carrier", {ELB: "1", GREEN: "shared"}).eks("blue")
+    assert writes(remedies(net, running("lbc"))[Scheme.INTERNET_FACING]) == {("subnet-edge-wl", BLUE, "shared")}
+    net.subnets({"pub-a": "igw", "pub-b": "igw"}, {ELB: "1", GREEN: "shared"})
+    assert writes(remedies(net, running("lbc"))[Scheme.INTERNET_FACING]) == {(s, BLUE, "shared") for s in PUBLIC}
+
+
 def test_a_subnet_that_the_policy_excepts_gets_no_role():
     found = fix(three_zones(), "exceptions: [{resource: '*-pub-c', rule: role-missing, reason: Reserved}]")
     assert writes(found) == {("subnet-pub-b", ELB, "1")}

@@ -10,6 +10,7 @@ from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Question
 from kubetag.estate.model import ORDINARY_ZONE, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change, edits, retagged
+from kubetag.plan import make_plan
 from kubetag.rules import cluster_tag_missing, role_missing, role_value, tag_required
 from kubetag.rules.base import Context
 from kubetag.rules.book import run_rules
@@ -32,6 +33,8 @@ class Suggestions:
     def __init__(self, context: Context) -> None:
         self._context, self._gaps, self._hidden = context, gaps(context), hidden_gaps(context)
         wanted = {change.slot: change for each in reversed(run_rules(context, _RULES)) for change in each.by_hand}
+        if any(each.changes for each in context.found):  # The rules may ask for more once these are made.
+            wanted |= {c.slot: c for c in make_plan(context.vpc, context.policy, context.now, commands=False).changes}
         self._wanted = [change for change in wanted.values() if change.on_subnet and change.new is not None]
 
     def for_discovery(self, subnets: Sequence[Subnet], question: Question, zones: set[str]) -> Iterator[list[Change]]:
@@ -61,6 +64,7 @@ class Suggestions:
             for subnet in cluster_tag_missing.kept_out(placement, placement.dropped)
             if (t.has_role(subnet.tags, role) or subnet.id in chosen) and not self._unusable(subnet, question)
         ]
+        kept_out = [subnet for subnet in kept_out if subnet.locale == ORDINARY_ZONE] or kept_out
         # A subnet's first cluster tag hides it from the neighbours, unless they get theirs with it.
         first = {subnet.id for subnet in kept_out if not t.cluster_tags(subnet.tags)}
         theirs = [c for c in pending if c.resource in first and c.key.startswith(t.CLUSTER_PREFIX) and c.key != key]
@@ -75,7 +79,7 @@ class Suggestions:
         key = t.cluster_key(question.name_in_tags)
         if t.hidden_from(subnet.tags, question.name_in_tags) and (subnet.unmanaged or self._barred(subnet, key)):
             return f"marked {t.UNMANAGED}" if subnet.unmanaged else f"where the policy rules out {key}"
-        return next((_BLOCKED[code] for code in subnet_blocks(question._replace(kind="classic"), [subnet])), None)
+        return next((_BLOCKED[code] for code in subnet_blocks(question, [subnet])), None)
 
     def obstacle(self, question: Question) -> str:
         """Why the findings hold no fix: a person must choose, or there are too few subnets."""
