@@ -50,8 +50,8 @@ def require_agreement(case, report, scheme, offered, seen):
     roles = {resource for resource, key, new in offered if key in ROLE_KEYS and new}
     assert {key for _, key, _ in offered if not key.startswith(CLUSTER_PREFIX)} <= {role}, case.seed
     planned = {resource for resource, key, new in edits(report["changes"]) if key == role and new}
-    if roles:
-        assert planned <= roles, case.seed
+    if roles:  # A fix leaves out a role at the edge that would mix locales.
+        assert {each for each in planned if zone(each) != "wl"} <= roles, case.seed
     for finding in (each for each in report["findings"] if each["id"] == f"role-missing vpc-1 {scheme}"):
         in_its_zones = {each for each in roles if zone(each) in set(map(zone, finding["resources"]))}
         assert {each for each in in_its_zones if role not in case.tags(each)} <= set(finding["resources"]), case.seed

@@ -202,6 +202,11 @@ def test_a_hidden_edge_subnet_is_entered_only_if_no_ordinary_one_has_the_role():
     assert writes(remedies(net, running("lbc"))[Scheme.INTERNET_FACING]) == {(s, BLUE, "shared") for s in PUBLIC}
 
 
+def test_a_value_on_an_edge_subnet_is_not_repaired_if_that_mixes_locales():
+    net = bare().tag("subnet-pub-a", {ELB: "1"}).subnet("edge-lz", "igw", {ELB: "true"})
+    assert writes(fix(net)) == {("subnet-pub-b", ELB, "1")}
+
+
 def test_a_subnet_that_the_policy_excepts_gets_no_role():
     found = fix(three_zones(), "exceptions: [{resource: '*-pub-c', rule: role-missing, reason: Reserved}]")
     assert writes(found) == {("subnet-pub-b", ELB, "1")}

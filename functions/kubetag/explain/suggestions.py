@@ -38,11 +38,10 @@ class Suggestions:
         self._wanted = [change for change in wanted.values() if change.on_subnet and change.new is not None]
 
     def for_discovery(self, subnets: Sequence[Subnet], question: Question, zones: set[str]) -> Iterator[list[Change]]:
-        """Changes to try in turn. At first, it enters hidden subnets that have no role only in `zones`."""
+        """Changes to try in turn. They enter hidden subnets that have no role in `zones`, everywhere, or nowhere."""
         hidden = [gap for gap in self._hidden if gap.scheme is question.scheme]
-        yield self._changes(subnets, question, [gap for gap in hidden if gap.zone in zones])
-        if any(gap.zone not in zones for gap in hidden):
-            yield self._changes(subnets, question, hidden)
+        for entered in folded([[gap for gap in hidden if gap.zone in zones], hidden, []], len):
+            yield self._changes(subnets, question, entered[0])
 
     def _changes(self, subnets: Sequence[Subnet], question: Question, hidden: list[Gap]) -> list[Change]:
         """The roles, and the cluster's tag wherever the lack of it then keeps a subnet out."""
@@ -53,8 +52,9 @@ class Suggestions:
         roles, needs_role = [each for each in pending if each.key == role], model_of(question.controller).needs_role
         placement = discover(retagged(subnets, roles), question)
         if placement.error is Failure.MIXED_LOCALES:
-            edges = (each for each in placement.rivals if each.locale != ORDINARY_ZONE)
-            roles += edits((each for each in edges if not is_declared(context, each, role)), {role: None})
+            edges = [s for s in placement.rivals if s.locale != ORDINARY_ZONE and not is_declared(context, s, role)]
+            had = (context.subnets[each.id] for each in edges if t.has_role(tags[each.id], role))
+            roles = [c for c in roles if all(c.resource != each.id for each in edges)] + [*edits(had, {role: None})]
         if needs_role and not placement.by_routes and len(chosen) == len(open_zones):
             heirs = (gap.options[0] for gap in hidden if role not in tags[gap.options[0].id])
             roles += [role_change(context, each, role, "") for each in heirs if not self._barred(each, role)]
