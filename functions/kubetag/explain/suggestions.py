@@ -34,7 +34,7 @@ class Suggestions:
         self._context, self._gaps, self._hidden = context, gaps(context), hidden_gaps(context)
         wanted = {change.slot: change for each in reversed(run_rules(context, _RULES)) for change in each.by_hand}
         if any(each.changes for each in context.found):  # The rules may ask for more once these are made.
-            wanted |= {c.slot: c for c in make_plan(context.vpc, context.policy, context.now, commands=False).changes}
+            wanted |= {c.slot: c for c in make_plan(context.vpc, context.policy, context.now).changes}
         self._wanted = [change for change in wanted.values() if change.on_subnet and change.new is not None]
 
     def for_discovery(self, subnets: Sequence[Subnet], question: Question, zones: set[str]) -> Iterator[list[Change]]:
