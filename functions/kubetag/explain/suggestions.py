@@ -33,15 +33,20 @@ class Suggestions:
     def __init__(self, context: Context) -> None:
         self._context, self._gaps, self._hidden = context, gaps(context), hidden_gaps(context)
         wanted = {change.slot: change for each in reversed(run_rules(context, _RULES)) for change in each.by_hand}
-        if any(each.changes for each in context.found):  # The rules may ask for more once these are made.
-            wanted |= {c.slot: c for c in make_plan(context.vpc, context.policy, context.now).changes}
+        writes = any(each.changes for each in context.found)
+        self._planned = make_plan(context.vpc, context.policy, context.now).changes if writes else []
+        wanted |= {change.slot: change for change in self._planned}  # It also holds what later rounds ask for.
         self._wanted = [change for change in wanted.values() if change.on_subnet and change.new is not None]
 
     def for_discovery(self, subnets: Sequence[Subnet], question: Question, zones: set[str]) -> Iterator[list[Change]]:
-        """Changes to try in turn. They enter hidden subnets that have no role in `zones`, everywhere, or nowhere."""
+        """Changes to try in turn: with the hidden subnets of `zones`, with those of every zone, and the plan alone."""
         hidden = [gap for gap in self._hidden if gap.scheme is question.scheme]
-        for entered in folded([[gap for gap in hidden if gap.zone in zones], hidden, []], len):
+        for entered in folded([[gap for gap in hidden if gap.zone in zones], hidden], len):
             yield self._changes(subnets, question, entered[0])
+        role, tags = ROLE_OF[question.scheme], {subnet.id: subnet.tags for subnet in retagged(subnets, self._planned)}
+        holders = {each.id: each.tags for each in subnets if t.has_role(tags[each.id], role)}
+        pending = (c for c in self._planned if c.resource in holders and holders[c.resource].get(c.key) == c.old)
+        yield [change for change in pending if change.key == role or change.key.startswith(t.CLUSTER_PREFIX)]
 
     def _changes(self, subnets: Sequence[Subnet], question: Question, hidden: list[Gap]) -> list[Change]:
         """The roles, and the cluster's tag wherever the lack of it then keeps a subnet out."""
