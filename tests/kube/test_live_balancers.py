@@ -79,3 +79,9 @@ def test_a_public_gateway_is_not_exposed_by_taking_it_again(answer):
     for scheme, exposes in ((FACING, False), ("internal", True)):
         net = network().balancer("live", tags, PUBLIC, "application", scheme)
         assert answer(*objects, net=net).fixes[-1].exposes == exposes
+
+
+def test_a_gateway_keeps_the_subnets_of_its_load_balancer(answer):
+    tags = {"elbv2.k8s.aws/cluster": "blue", "gateway.k8s.aws.nlb/stack": "web/gate"}
+    net = network().balancer("live", tags, [A], "network", "internal")
+    assert outcome(answer(*gateway("nlb"), lbc(), net=net)) == [A]

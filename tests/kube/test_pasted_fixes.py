@@ -7,9 +7,9 @@ import pytest
 
 from kubetag import api
 from kubetag.tags import ELB, INTERNAL_ELB
-from tests.builders import PRIVATE, PUBLIC, Network, tagged
+from tests.builders import BLUE, PRIVATE, PUBLIC, Network, tagged
 from tests.kube.manifests import FACING, A, S, gateway, ingress, ingress_class, lbc, network, params, patched, service
-from tests.kube.test_exposure import ELSEWHERE, OLD_CLASS, PUBLIC_DEFAULT
+from tests.kube.test_exposure import ELSEWHERE, OLD_CLASS, PUBLIC_DEFAULT, without_roles
 
 NGINX = ingress_class("nginx", controller="k8s.io/ingress-nginx")
 IN_PRIVATE = {"subnets": ",".join(PRIVATE)}
@@ -165,3 +165,48 @@ def test_an_ingress_that_is_being_deleted_leaves_its_group(answer):
     leaving = patched(member("sideways"), {"metadata": {"deletionTimestamp": "2026-06-01T00:00:00Z"}})
     others = [ingress_class(), lbc()]
     assert [answer(*pair, *others).verdict for pair in ((leaving, JOINING), (JOINING, leaving))] == ["ignored", "works"]
+
+
+@pytest.mark.parametrize(
+    ("objects", "expected"),
+    [
+        ([service({"scheme": FACING, "eip-allocations": "a,b"}), lbc("2.7.1")], {}),
+        ([service({"eip-allocations": "a,b"}), lbc("2.7.1")], {"eip-allocations": None}),
+    ],
+)
+def test_elastic_ips_go_with_the_tags_only_where_they_cannot_stay(answer, objects, expected):
+    fix = answer(*objects, net=without_roles()).fixes[0]
+    assert fix.changes and edits(fix) == expected
+
+
+@pytest.mark.parametrize(
+    ("annotations", "internal"), [({"scheme": "internal", "internal": "false"}, True), ({"internal": "false"}, False)]
+)
+def test_the_ccm_takes_over_with_the_scheme_that_the_lbc_would_have_given(answer, annotations, internal):
+    assert ("internal" in edits(answer(service({"type": "nlb-ip"} | annotations, cls=None)).fixes[1])) == internal
+
+
+def test_a_gateways_list_is_replaced_only_if_it_holds_no_addresses(answer):
+    for more, edited in (({}, True), ({"eipAllocation": "a"}, False)):
+        listed = [{"identifier": each} | more for each in ("subnet-pub-a", "subnet-priv-b")]
+        fix = answer(*gateway("nlb", {"scheme": FACING, "loadBalancerSubnets": listed}), lbc()).fixes[0]
+        assert bool(fix.edits) == edited
+
+
+def test_of_two_default_classes_the_one_to_keep_exposes_nothing(answer):
+    public = [ingress_class("edge", "edge", default=True), params(scheme=FACING)]
+    (fix,) = answer(ingress(cls=None), *public, ingress_class("nginx", None, True, "nginx"), lbc()).fixes
+    assert [edit.setting.holder.name for edit in fix.edits] == ["edge"]
+
+
+def test_a_removal_is_pasted_as_kubectl_spells_it(answer):
+    fix = answer(service({"eip-allocations": "a,b"}), lbc()).fixes[0]
+    assert fix.commands() == [f"kubectl annotate service/front -n web {S}eip-allocations-"]
+    assert fix.manifest() == f"# Service web/front: remove {S}eip-allocations\n"
+
+
+def test_a_second_security_group_needs_its_own_fix_beside_that_of_the_subnets(answer):
+    net = tagged().group("a", {BLUE: "owned"}).group("b", {BLUE: "owned"}).eks("blue", ["priv-a"], ["a", "b"])
+    found = answer(service({"scheme": FACING, "subnets": "subnet-pub-a,subnet-priv-b"}), lbc(), net=net)
+    assert [fix.kind for fix in found.fixes] == ["annotation", "advice"]
+    assert found.fixes[1].summary == found.blockers[1].fix

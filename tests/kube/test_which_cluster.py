@@ -4,7 +4,7 @@ import pytest
 
 from kubetag import api
 from tests.builders import tagged
-from tests.kube.manifests import gateway, ingress, ingress_class, lbc, network, patched, service
+from tests.kube.manifests import S, gateway, ingress, ingress_class, lbc, made, network, patched, service
 
 MIRRORED = lbc(image="registry.example.com/mirror/alb:v2.7.1")
 LABELLED = patched(MIRRORED, {"metadata": {"labels": {"app.kubernetes.io/name": "aws-load-balancer-controller"}}})
@@ -129,3 +129,29 @@ def test_a_manifest_keeps_the_group_that_its_ingress_is_in(survey):
 )
 def test_another_version_is_judged_without_what_the_running_one_proves(survey, objects, version, effect):
     assert [each.effect for each in api.why(survey(objects), lbc_version=version).differences] == [effect]
+
+
+@pytest.mark.parametrize(("namespace", "controller"), [("web", "lbc"), ("other", "ccm")])
+def test_the_webhook_gives_a_new_service_its_class_only_in_the_namespaces_that_it_selects(
+    survey, namespace, controller
+):
+    hook = {
+        "name": "mservice.elbv2.k8s.aws",
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+    }
+    hooks = made("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "lbc", webhooks=[hook])
+    assert only(survey([lbc(), hooks], [service(cls=None)])).controller.name == controller
+
+
+def test_the_json_of_an_answer_has_null_for_what_it_lacks(survey):
+    fails, ignored = api.why(
+        survey([service({"subnets": "subnet-gone"}), service(name="db", cls="other"), lbc()])
+    ).to_json()["workloads"]
+    said = {
+        "version": "3.5.0",
+        "scheme": "internal",
+        "scheme_from": "the controller's default",
+        "subnets_from": f"its annotation {S}subnets",
+    }
+    assert said.items() <= fails.items() and "'subnet-gone' does not exist" in fails["message"]
+    assert {ignored[key] for key in (*said, "message", "unknown")} == {None}
