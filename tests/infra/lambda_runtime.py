@@ -8,13 +8,15 @@ from pathlib import Path
 HANDLERS = ["amazon_q", "on_event", "security_hub", "slack", "sweep", "worker"]
 _IMPORT_ALL = """
 import importlib, json, pkgutil, kubetag
-modules = [importlib.import_module(each.name) for each in pkgutil.walk_packages(kubetag.__path__, "kubetag.")]
+names = {each.name for each in pkgutil.walk_packages(kubetag.__path__, "kubetag.")}
+names -= {"kubetag.policy.document", "kubetag.policy.load", "kubetag.yaml_reader"}
+modules = map(importlib.import_module, sorted(names))
 print(json.dumps(sorted(each.__name__.rpartition(".")[2] for each in modules if hasattr(each, "handler"))))
 """
 
 
 def import_handlers(bundle: Path) -> list[str]:
-    """Imports every module of the bundle with no settings, and names those that have a handler."""
+    """Imports every module but the readers of YAML, with no settings, and names those that have a handler."""
     return json.loads(run(bundle, _IMPORT_ALL, {}))
 
 

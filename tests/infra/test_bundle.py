@@ -71,10 +71,9 @@ def test_the_policy_travels_as_json(bundle):
     assert parse_policy((bundle / "policy.json").read_text()) == POLICY
 
 
-def test_the_command_line_and_the_policy_reader_are_left_out(bundle):
+def test_the_commands_packages_are_left_out(bundle):
     packages = {path.name for path in (bundle / "kubetag").iterdir()}
-    assert not packages & {"api", "cli", "cloudformation", "kube", "report", "sandbox", "terraform"}
-    assert not (bundle / "kubetag/policy/load.py").exists()
+    assert not packages & {"api", "check", "cli", "export", "kube", "operate", "report", "review", "sandbox"}
 
 
 def test_it_holds_no_library_but_powertools_the_sdk_and_what_those_require(bundle):
