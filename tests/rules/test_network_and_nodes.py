@@ -57,8 +57,8 @@ def test_only_a_shared_network_is_tagged_and_its_route_tables_only_without_cloud
 
 
 def test_in_an_owned_vpc_the_finding_gives_the_command_for_owned_but_not_for_dhcp_options():
-    fix = tagged().tag("vpc-1", {BLUE: "owned"}).kops().findings("network-tag-missing")[0].fix
-    assert f"--resources eipalloc-1 igw-1 nat-1 --tags Key={LEGACY},Value=blue Key={BLUE},Value=owned" in fix
+    command = tagged().tag("vpc-1", {BLUE: "owned"}).kops().findings("network-tag-missing")[0].command
+    assert f"--resources eipalloc-1 igw-1 nat-1 --tags Key={LEGACY},Value=blue Key={BLUE},Value=owned" in command
 
 
 @pytest.mark.parametrize(("first", "second", "fires"), [(1, 1, True), (0, 0, True), (1, 0, False)])
