@@ -24,7 +24,7 @@ def hcl_string(text: str) -> str:
     return '"' + _HCL_SPECIAL.sub(lambda match: f"\\u{ord(match[0]):04x}", escaped) + '"'
 
 
-def stripper(balancer: LoadBalancer, cluster: Cluster | None, key: str) -> str:
+def removed_by(balancer: LoadBalancer, cluster: Cluster | None, key: str) -> str:
     """The tool that would remove this key from the load balancer again; empty if none would."""
     spared = cluster is not None and balancer.owner is Owner.LBC and key in cluster.settings.external_tags
     return TOOL_OF_OWNER.get(balancer.owner, "") if balancer.owner and not spared else ""

@@ -13,7 +13,7 @@ from kubetag.policy.model import Policy
 from kubetag.refusal import Refusal
 from kubetag.rules.approval import with_approval
 from kubetag.rules.base import Context
-from kubetag.rules.book import examine
+from kubetag.rules.book import run_rules
 from kubetag.rules.exceptions import Excepted
 from kubetag.rules.memory import FIGHT, NOTHING, Memory
 from kubetag.wording import listing, sentences
@@ -58,7 +58,7 @@ def make_plan(vpc: Vpc, policy: Policy, now: float, memory: Memory = NOTHING, on
     Changes that fail `only` are kept from the gate, which then judges the rest without them.
     """
     context = Context(vpc, policy, now, memory)
-    found, excepted = examine(context)
+    found, excepted = run_rules(context), context.exceptions.used
     planner, approvals = (for_the_functions if memory.unattended else for_a_person)(context, found, only)
     plan = Plan(vpc, [], planner.calls, planner.refusals, tuple(_notes(planner)), tuple(excepted), approvals)
     findings = _linked(_with_refusals(list(planner.findings.values()), plan, memory))

@@ -13,7 +13,7 @@ from kubetag.policy.matching import TagBan
 from kubetag.refusal import Refusal
 from kubetag.rules.approval import Approvals
 from kubetag.rules.base import Context
-from kubetag.rules.book import coverage, examine
+from kubetag.rules.book import coverage, run_rules
 from kubetag.tags import ROLE_KEYS
 from kubetag.wording import count
 
@@ -132,7 +132,7 @@ class Planner:
     ) -> None:
         self._context, self._only, self._wait, self._banned = context, only, wait, banned
         self.budget = _Budget(BUDGET)
-        self.gate = Gate(context.vpc, context.policy, self.budget.spend, context.memory.had_role)
+        self.gate = Gate(context.vpc, context.policy, context.now, self.budget.spend, context.memory.had_role)
         self.findings = {finding.key: finding for finding in found}
         self.calls: list[Call] = []
         self.passed: set[Change] = set()
@@ -159,8 +159,10 @@ class Planner:
             self._take(on_subnets or admission.calls, found)
             if not on_subnets:
                 return
-            gate = Gate(applied(gate.vpc, flat(on_subnets)), policy, self.budget.spend, context.memory.had_role)
-            found, _ = examine(Context(gate.vpc, policy, context.now, context.memory), fixers)
+            gate = Gate(
+                applied(gate.vpc, flat(on_subnets)), policy, context.now, self.budget.spend, context.memory.had_role
+            )
+            found = run_rules(Context(gate.vpc, policy, context.now, context.memory), fixers)
 
     def give_up(self) -> None:
         vpc = self._context.vpc

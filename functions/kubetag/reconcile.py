@@ -12,7 +12,7 @@ from kubetag.aws.tagging import Tagger
 from kubetag.errors import AwsError
 from kubetag.estate.model import Source, Vpc
 from kubetag.findings import Change, Finding, applied
-from kubetag.gate.admit import admit
+from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
 from kubetag.plan import Plan, make_plan
 from kubetag.planner import Only
@@ -239,7 +239,7 @@ class Reconciler:
         calls: list[Call] = []
         for resource in dict.fromkeys(change.resource for change in call):
             own = tuple(change for change in call if change.resource == resource)
-            if admit(vpc, own, self.policy).refusals:
+            if Gate(vpc, self.policy, clock.now()).admit(own).refusals:
                 return [call]
             calls, vpc = [*calls, own], applied(vpc, own)
         return calls

@@ -11,6 +11,7 @@ from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import (
     BLUE,
     GREEN,
+    NOW,
     ODD,
     PRIVATE,
     PUBLIC,
@@ -31,7 +32,7 @@ def running(*controllers):
 
 def remedies(net, policy=""):
     vpc = net.vpc(policy)
-    return Explanation(Gate(vpc, policy_of(policy)), vpc.clusters[0]).remedies
+    return Explanation(Gate(vpc, policy_of(policy), NOW), vpc.clusters[0]).remedies
 
 
 def fix(net, policy="", scheme=Scheme.INTERNET_FACING):

@@ -1,13 +1,14 @@
 import pytest
 
 from kubetag.findings import Change, applied
-from kubetag.gate.admit import Gate, admit
+from kubetag.gate.admit import Gate
 from kubetag.refusal import Reason, Refusal
 from kubetag.rules.protected import DECLARABLE
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, SERVICE_NAME, UNMANAGED, cluster_key
 from tests.builders import (
     BLUE,
     GREEN,
+    NOW,
     ODD,
     PRIVATE,
     PUBLIC,
@@ -30,7 +31,7 @@ def add(resources, key, value="1"):
 
 
 def gate(net, changes, policy=""):
-    return admit(net.vpc(policy), changes, policy_of(policy))
+    return Gate(net.vpc(policy), policy_of(policy), NOW).admit(changes)
 
 
 def refusal(net, changes, policy=""):
@@ -231,7 +232,7 @@ def test_no_subnet_is_written_while_a_clusters_selectors_could_not_be_listed():
     vpc, other = bare().eks().vpc(), Change("igw-1", BLUE, None, "shared")
     (blue,) = vpc.clusters
     denied = vpc._replace(clusters=(blue._replace(settings=blue.settings._replace(objects_denied=True)),))
-    admission = admit(denied, [*add(PUBLIC, ELB), other], policy_of(""))
+    admission = Gate(denied, policy_of(""), NOW).admit([*add(PUBLIC, ELB), other])
     assert (admission.changes, set(admission.refusals.values())) == ([other], {Refusal(Reason.UNREAD_OBJECTS)})
 
 
@@ -275,8 +276,8 @@ def test_only_a_change_that_follows_a_role_waits_for_one():
 
 def test_by_hand_a_protected_tag_may_be_written_but_not_to_do_harm():
     net, owned = tagged().eks(), Change("subnet-pub-a", BLUE, None, "owned")
-    assert Gate(net.vpc(), policy_of("")).admit([owned], by_hand=True).changes == [owned]
-    assert Gate(net.eks("green").vpc(), policy_of("")).admit([owned], by_hand=True).refusals[owned].harms
+    assert Gate(net.vpc(), policy_of(""), NOW).admit([owned], by_hand=True).changes == [owned]
+    assert Gate(net.eks("green").vpc(), policy_of(""), NOW).admit([owned], by_hand=True).refusals[owned].harms
 
 
 def test_removing_the_last_tags_of_a_cluster_that_is_gone_harms_nobody():
@@ -334,5 +335,5 @@ def test_the_last_room_on_a_subnet_goes_to_its_role():
 @pytest.mark.parametrize(("by_hand", "new", "fits"), [(True, None, True), (False, None, False), (True, "x", False)])
 def test_only_a_removal_by_hand_makes_room(by_hand, new, fits):
     changes = [Change("subnet-x-a", "note-0", "", new), Change("subnet-x-a", ELB, None, "1")]
-    admission = Gate(nearly_full(0).vpc(), policy_of("")).admit(changes, by_hand)
+    admission = Gate(nearly_full(0).vpc(), policy_of(""), NOW).admit(changes, by_hand)
     assert (changes[1] in admission.changes) is fits

@@ -11,14 +11,14 @@ from kubetag.policy.model import Policy
 from kubetag.rules.protected import protection
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, LEGACY, cluster_key
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
-from tests.builders import BLUE, GREEN, PRIVATE, ccm_tags, harms_between, lbc_tags, tagged
+from tests.builders import BLUE, GREEN, NOW, PRIVATE, ccm_tags, harms_between, lbc_tags, tagged
 
 CNI_CLUSTER = "cni.networking.k8s.aws/cluster/"
 
 
 def gate_of(net, **settings):
     policy = Policy.from_document({"clusters": [{"name": "blue"} | settings]})
-    return Gate(parse_region(net.snapshot, policy).vpcs[0], policy)
+    return Gate(parse_region(net.snapshot, policy).vpcs[0], policy, NOW)
 
 
 def harms(net, subnet, tags, **settings):

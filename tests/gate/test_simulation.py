@@ -8,10 +8,10 @@ import pytest
 from kubetag.controllers.discovery import Discovery, all_clusters, discover, questions
 from kubetag.findings import Change, applied
 from kubetag.gate import order, simulation
-from kubetag.gate.admit import admit
+from kubetag.gate.admit import Gate
 from kubetag.gate.simulation import Simulation
 from kubetag.tags import ELB, INTERNAL_ELB, LEGACY, cluster_key
-from tests.builders import BLUE, GREEN, Network, policy_of
+from tests.builders import BLUE, GREEN, NOW, Network, policy_of
 from tests.gate.random_vpcs import random_case
 
 FLAGS = [
@@ -77,7 +77,7 @@ def test_a_winner_that_gained_the_clusters_tag_keeps_its_lead():
 
 def test_the_gate_admits_orders_and_refuses_as_it_does_on_plain_simulations(monkeypatch):
     cases = [(case.vpc(), case.ungated(), case.policy) for case in map(random_case, range(150))]
-    fast = [admit(*each) for each in cases]
+    fast = [Gate(vpc, policy, NOW).admit(changes) for vpc, changes, policy in cases]
     assert sum(bool(each.refusals) and len(each.calls) > 1 for each in fast) > 15
 
     def after(state, changes):
@@ -86,7 +86,7 @@ def test_the_gate_admits_orders_and_refuses_as_it_does_on_plain_simulations(monk
 
     monkeypatch.setattr(Simulation, "of", plainly)
     monkeypatch.setattr(Simulation, "after", after)
-    assert [admit(*each) for each in cases] == fast
+    assert [Gate(vpc, policy, NOW).admit(changes) for vpc, changes, policy in cases] == fast
 
 
 def safe_order(changes, safe):
@@ -136,5 +136,5 @@ def test_a_caller_can_bound_the_work():
     spent, vpc = [], Network().subnets({f"{n}-a": "igw" for n in range(5)}).eks().vpc()
     changes = [Change(each.id, f"team-{each.id}", None, "a") for each in vpc.subnets]
     with pytest.raises(TimeoutError):
-        admit(vpc, changes, policy_of(""), spend)
+        Gate(vpc, policy_of(""), NOW, spend).admit(changes)
     assert spent == [5 + 10] * 3

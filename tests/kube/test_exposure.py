@@ -149,7 +149,7 @@ def test_a_gateways_elastic_ips_are_first_to_be_removed(answer):
 
 
 def test_a_tag_for_an_internal_one_that_would_start_public_ones_too_is_not_first(answer):
-    net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, {ELB: "1", GREEN: "shared"}).eks()
+    net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, {ELB: "1", INTERNAL_ELB: "1", GREEN: "shared"}).eks()
     first, last = answer(service({"scheme": "internal"}), lbc(), net=net).fixes
     assert (first.kind, last.kind, last.exposes) == ("advice", "tag", True)
     assert "reachable from the internet" in last.summary

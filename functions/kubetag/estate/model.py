@@ -147,14 +147,6 @@ class Subnet(NamedTuple):
         return Reach.OPEN if table.exit is Exit.INTERNET else Reach.PARTIAL
 
     @property
-    def plainly_not_public(self) -> bool:
-        return self.reach is Reach.NO_ROUTE
-
-    @property
-    def open_to_the_internet(self) -> bool:
-        return self.reach is Reach.OPEN
-
-    @property
     def unmanaged(self) -> bool:
         return UNMANAGED in self.tags
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from kubetag import clock
 from kubetag.controllers.assumptions import assumptions, caveats
 from kubetag.estate.lookup import unknown_cluster
 from kubetag.estate.model import NETWORK
@@ -56,7 +57,7 @@ def explain(
     vpcs = [vpc for each in read for vpc in each.vpcs]
     edits = read_edits(vpcs, sets, unsets)
     effects = [WhatIf(vpc, applied(vpc, changes), survey.policy, changes) for vpc, changes in edits]
-    gates = [Gate(vpc, survey.policy) for vpc in [each.after for each in effects] or vpcs]
+    gates = [Gate(vpc, survey.policy, clock.now()) for vpc in [each.after for each in effects] or vpcs]
     explanations = [Explanation(gate, each) for gate in gates for each in gate.clusters if cluster in (None, each.name)]
     if cluster is not None and not explanations:
         places = [f"the edited {vpc.id}" for vpc, _ in edits]

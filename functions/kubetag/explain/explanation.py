@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-from kubetag import clock
 from kubetag.controllers.assumptions import Provenance
 from kubetag.controllers.blockers import Blocker, blockers
 from kubetag.controllers.discovery import questions
@@ -67,7 +66,7 @@ class Explanation:
             return True
         own = tuple(each for each in self.vpc.balancers if each.cluster in self.cluster.names)
         alone = self.vpc._replace(clusters=(self.cluster,), balancers=own)
-        context = Context(alone, self._gate.policy, clock.now(), NOTHING)
+        context = Context(alone, self._gate.policy, self._gate.context.now, NOTHING)
         return any(each.error for each in shown) and any(discovery_fails.check(context))
 
     def placements_json(self) -> list[dict[str, Any]]:

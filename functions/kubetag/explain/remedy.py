@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from kubetag import clock
 from kubetag.controllers.blockers import subnet_blocks
 from kubetag.controllers.discovery import discover
 from kubetag.controllers.effect import between, exposure
@@ -52,7 +51,9 @@ def remedy(gate: Gate, failing: Sequence[Question]) -> Remedy:
                 obstacles[question] = found
             else:
                 calls += found
-                state = Gate(applied(state.vpc, (change for call in found for change in call)), gate.policy)
+                state = Gate(
+                    applied(state.vpc, (change for call in found for change in call)), gate.policy, gate.context.now
+                )
     mends = [question for question in failing if not discover(state.vpc.subnets, question).error]
     obstacles = {question: why for question, why in obstacles.items() if question not in mends}
     changes = [change for call in calls for change in call]
@@ -78,7 +79,7 @@ def _notes(gate: Gate, changes: list[Change], mends: list[Question], with_nodes:
 @lru_cache(maxsize=1)
 def _suggestions(gate: Gate) -> Suggestions:
     """The rules run once for all the clusters of a VPC."""
-    return Suggestions(Context(gate.vpc, gate.policy, clock.now(), NOTHING))
+    return Suggestions(Context(gate.vpc, gate.policy, gate.context.now, NOTHING))
 
 
 def _mend(suggestions: Suggestions, gate: Gate, question: Question, with_nodes: set[str]) -> list[Call] | str:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from kubetag import clock
 from kubetag import tags as t
 from kubetag.controllers.discovery import all_clusters
 from kubetag.estate.model import Cluster, Vpc
@@ -38,16 +37,15 @@ class Admission(NamedTuple):
         return [change for call in self.calls for change in call]
 
 
-def admit(vpc: Vpc, changes: Sequence[Change], policy: Policy, spend: Spend | None = None) -> Admission:
-    return Gate(vpc, policy, spend).admit(changes)
-
-
 class Gate:
     """For one state of one VPC. Each set of changes is judged alone, against a start that is simulated once."""
 
-    def __init__(self, vpc: Vpc, policy: Policy, spend: Spend | None = None, restored: Collection[str] = ()) -> None:
+    def __init__(
+        self, vpc: Vpc, policy: Policy, now: float, spend: Spend | None = None, restored: Collection[str] = ()
+    ) -> None:
         """To write a slot that is `restored` gives a selector back what it had, which is no guess."""
         self.vpc, self.policy, self._spend, self._restored = vpc, policy, spend or (lambda _: None), restored
+        self.context = Context(vpc, policy, now, NOTHING)
         self._starts: dict[frozenset[str], tuple[Judge, Simulation]] = {}
 
     def admit(self, changes: Sequence[Change], by_hand: bool = False) -> Admission:
@@ -65,7 +63,7 @@ class Gate:
         if blind or not on_subnets:
             return Admission(others, refused | (dict.fromkeys(on_subnets, blind) if blind else {}))
         judge, start = self._start(self._cleaned_up(allowed, by_hand))
-        trial = _Trial(judge, start, self._context, self._spend, self._restored)
+        trial = _Trial(judge, start, self.context, self._spend, self._restored)
         trial.run(on_subnets)
         widenings = judge.readers.widenings(self.vpc, trial.state.vpc)
         return Admission(trial.calls + others, refused | trial.refused, widenings)
@@ -94,10 +92,6 @@ class Gate:
             clusters = [cluster for cluster in self.clusters if cluster.name not in cleaned]
             self._starts[cleaned] = Judge(self.vpc, clusters, self.policy), Simulation.of(self.vpc, clusters)
         return self._starts[cleaned]
-
-    @cached_property
-    def _context(self) -> Context:
-        return Context(self.vpc, self.policy, clock.now(), NOTHING)
 
     @cached_property
     def _tags(self) -> dict[str, t.Tags]:

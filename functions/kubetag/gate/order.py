@@ -1,8 +1,11 @@
 """Groups changes into API calls, and finds an order in which every state between them is safe."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import TypeVar
 
+from kubetag.controllers.folding import folded
 from kubetag.findings import Change
 from kubetag.wording import tag_command
 
@@ -11,17 +14,18 @@ Call = tuple[Change, ...]
 
 MAX_DEAD_ENDS = 50
 S = TypeVar("S")
+_SLOT = attrgetter("slot")
 
 
 def by_tags(changes: Iterable[Change]) -> list[Call]:
     """Resources that get the same tags share a call. AWS tags load balancers one at a time."""
-    per_resource = _grouped(changes, lambda change: (change.resource, change.new is None))
+    per_resource = folded(sorted(changes, key=_SLOT), lambda change: (change.resource, change.new is None))
     return _merged(per_resource, lambda call: (frozenset(map(_tag, call)), call[0].is_label and call[0].resource))
 
 
 def by_resources(changes: Iterable[Change]) -> list[Call]:
     """Tags that go on the same resources share a call. A tag that must appear everywhere at once needs this."""
-    per_tag = _grouped(changes, _tag)
+    per_tag = folded(sorted(changes, key=_SLOT), _tag)
     return _merged(per_tag, lambda call: (frozenset(change.resource for change in call), call[0].new is None))
 
 
@@ -66,12 +70,5 @@ def _tag(change: Change) -> tuple[str, str | None, bool]:
     return change.key, change.old if change.new is None else change.new, change.new is None
 
 
-def _grouped(changes: Iterable[Change], key: Callable[[Change], Hashable]) -> list[Call]:
-    return _merged([(change,) for change in sorted(changes, key=lambda change: change.slot)], lambda call: key(call[0]))
-
-
-def _merged(calls: list[Call], key: Callable[[Call], Hashable]) -> list[Call]:
-    groups: dict[Hashable, list[Change]] = {}
-    for call in calls:
-        groups.setdefault(key(call), []).extend(call)
-    return [tuple(group) for group in groups.values()]
+def _merged(groups: list[list[Change]], key: Callable[[list[Change]], Hashable]) -> list[Call]:
+    return [tuple(chain(*alike)) for alike in folded(groups, key)]

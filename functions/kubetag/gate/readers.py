@@ -9,7 +9,7 @@ from kubetag import tags as t
 from kubetag.controllers import cni
 from kubetag.controllers.discovery import MODELS, model_of, questions
 from kubetag.controllers.placement import Question
-from kubetag.estate.model import Cluster, Subnet, Vpc
+from kubetag.estate.model import Cluster, Reach, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.findings import Change
 from kubetag.policy.in_cluster import KARPENTER, Selector
@@ -190,9 +190,9 @@ class Readers:
         key, exposed = t.KARPENTER_DISCOVERY, []
         for old, new in retagged:
             value = new.tags.get(key)
-            if new.open_to_the_internet and value not in (None, old.tags.get(key)):
+            if new.reach is Reach.OPEN and value not in (None, old.tags.get(key)):
                 selected = [each for each in before.subnets if each.tags.get(key) == value]
-                if selected and all(each.plainly_not_public for each in selected):
+                if selected and all(each.reach is Reach.NO_ROUTE for each in selected):
                     exposed += [(each.name, new.id) for each in self._with_unknown_classes if each.name == value]
         effect = f"a Karpenter node class that selects by {key} would launch nodes in the public {{}}"
         return _harms(HarmKind.PUBLIC_NODES, exposed, f"{effect}, where they are exposed or cannot join")

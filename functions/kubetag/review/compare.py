@@ -67,7 +67,7 @@ class Comparison:
         self._staying = [each for each in before.balancers if each.id in kept]
         self._draft, self._old = draft, {each.id: each for each in before.resources()}
         self._rebuild = Rebuild(draft.aliases, draft.arriving, handled, draft.removed)
-        self._gate = Gate(after, policy)
+        self._gate = Gate(after, policy, now)
         self.safety = assess(before, after, policy, now, self._rebuild)
 
     def findings(self) -> list[Worse]:

@@ -11,7 +11,6 @@ from kubetag.findings import Finding
 from kubetag.policy.model import Action, Policy
 from kubetag.rules import node_class_selects_nothing
 from kubetag.rules.base import Context, Grant, Rule
-from kubetag.rules.exceptions import Excepted
 from kubetag.rules.memory import NOTHING
 from kubetag.wording import listing
 
@@ -71,15 +70,11 @@ def coverage(read: RegionRead, policy: Policy) -> Coverage:
 
 
 def run_rules(context: Context, rules: Iterable[Rule] | None = None) -> list[Finding]:
-    return examine(context, rules)[0]
-
-
-def examine(context: Context, rules: Iterable[Rule] | None = None) -> tuple[list[Finding], list[Excepted]]:
-    """What stands, and what the policy excepts. Findings keep their changes only if their rule is set to fix."""
+    """What the policy does not except. Findings keep their changes only if their rule is set to fix."""
     exceptions = context.exceptions
     for rule in coverage(context.vpc.read, context.policy).run if rules is None else rules:
         fixing = rule.action(context.policy) == "fix"
         for whole in list(rule.check(context)):
             if finding := exceptions.remainder(whole._replace(by_hand=whole.by_hand or whole.changes), context.named):
                 context.found.append(finding if fixing else finding._replace(changes=()))
-    return context.found, exceptions.used
+    return context.found

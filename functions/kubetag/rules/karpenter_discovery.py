@@ -11,7 +11,7 @@ convention: `--context` shows whether a node class reads it, and the finding the
 from collections.abc import Iterable, Iterator
 
 from kubetag import tags as t
-from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, Part, Scheme, Source, Subnet, Vpc
+from kubetag.estate.model import ORDINARY_ZONE, TRACES, Cluster, Part, Reach, Scheme, Source, Subnet, Vpc
 from kubetag.estate.owners import launched_by_karpenter
 from kubetag.estate.typos import intended_key
 from kubetag.findings import Finding, Severity, edits
@@ -117,7 +117,7 @@ def _in_use(context: Context, resources: Iterable[str]) -> bool:
 
 
 def _on_public_subnets(context: Context, value: str, subnets: list[Subnet]) -> Iterator[Finding]:
-    if public := [each for each in subnets if each.open_to_the_internet and each.id not in context.memory.unsettled]:
+    if public := [each for each in subnets if each.reach is Reach.OPEN and each.id not in context.memory.unsettled]:
         ids = tuple(each.id for each in public)
         only_choice = all(each.public for each in context.vpc.subnets)
         yield Finding(

@@ -9,7 +9,7 @@ key in both `--external-managed-tags` and the cluster's `external_tags`.
 
 from collections.abc import Iterator
 
-from kubetag.advice import if_stripped, stripper
+from kubetag.advice import if_stripped, removed_by
 from kubetag.estate.model import BALANCERS, NETWORK, Cluster, LoadBalancer
 from kubetag.findings import Change, Finding
 from kubetag.policy.model import Policy
@@ -38,13 +38,13 @@ def _findings(context: Context, cluster: Cluster, balancer: LoadBalancer, wanted
     cases: dict[str, list[Change]] = {}
     for change in wanted:
         theirs = change.old is not None and context.memory.written.get(change.slot) != change.old
-        case = "stripped" if stripper(balancer, cluster, change.key) else "different" if theirs else "missing"
+        case = "stripped" if removed_by(balancer, cluster, change.key) else "different" if theirs else "missing"
         cases.setdefault(case, []).append(change)
     for case, changes in cases.items():
         labels = listing(f"{c.key}={c.new}" + ("" if c.old is None else f" (it has {c.old!r})") for c in changes)
         fix = "Add the label."
         if case == "stripped":
-            fix = if_stripped(stripper(balancer, cluster, changes[0].key), [change.key for change in changes])
+            fix = if_stripped(removed_by(balancer, cluster, changes[0].key), [change.key for change in changes])
         elif case == "different":
             fix = "kubetag replaces only values that it wrote. If the policy is right, set the label yourself."
         yield Finding(

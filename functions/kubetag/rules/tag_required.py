@@ -10,7 +10,7 @@ would remove it again.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubetag.advice import if_stripped, stripper
+from kubetag.advice import if_stripped, removed_by
 from kubetag.estate.model import BALANCERS, TRACES, Cluster, LoadBalancer, Resource
 from kubetag.findings import Change, Finding, edits
 from kubetag.policy.matching import ID_PREFIXES, TagRequirement
@@ -57,7 +57,7 @@ def _cases(context: Context, resource: Resource, clusters: dict[str, Cluster]) -
         elif resource.tags.get(key) == value:
             continue
         elif isinstance(resource, LoadBalancer):
-            yield case._replace(stripped_by=stripper(resource, clusters.get(resource.cluster or ""), key))
+            yield case._replace(stripped_by=removed_by(resource, clusters.get(resource.cluster or ""), key))
         else:
             yield case
 

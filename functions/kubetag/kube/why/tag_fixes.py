@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from kubetag import clock
 from kubetag.controllers.effect import between, exposed_clusters
 from kubetag.controllers.placement import Question
 from kubetag.estate.model import Scheme
@@ -21,7 +22,7 @@ class TagFixes:
 
     @cached_property
     def _gate(self) -> Gate:
-        return Gate(self._view.vpc, self._view.policy)
+        return Gate(self._view.vpc, self._view.policy, clock.now())
 
     def for_discovery(self, question: Question) -> Fix:
         """The change that makes the question work; or, as advice, why there is none."""
