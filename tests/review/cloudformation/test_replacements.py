@@ -58,7 +58,7 @@ def test_a_logical_id_that_changes_its_type_deletes_the_old_resource(judge):
 
 def test_nothing_counts_as_deleted_where_a_loop_may_make_it(judge):
     loop = {"Fn::ForEach::Subnets": ["N", ref("Open"), {"Pub${N}": subnet("b", 1, {})}]}
-    result = judge(DECLARED.without("PubB").put(**loop))
+    result = judge(DECLARED.without("PubB", "PubBLink").put(**loop))
     assert worse(result) == {} and "Fn::ForEach::Subnets" in unjudged(result)
 
 

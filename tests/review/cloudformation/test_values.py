@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.tags import ELB
 from tests.builders import tag_list
-from tests.review.cloudformation.shop import NET, cluster, deployed, ref, resource, subnet
+from tests.review.cloudformation.shop import NET, cluster, deployed, empty_account, ref, resource, subnet
 from tests.review.cloudformation.test_expressions import DECLARED, named, naming, nested
 from tests.review.terraform.recorded import unjudged, worse
 
@@ -92,7 +92,9 @@ UNKNOWN = {
 
 @pytest.mark.parametrize(("template", "address"), UNKNOWN.values(), ids=UNKNOWN)
 def test_what_is_unknown_is_neither_guessed_nor_passed_over(judge, template, address):
-    result = judge(template)
+    account = deployed()
+    account.snapshot["AvailabilityZones"] = empty_account().snapshot["AvailabilityZones"]
+    result = judge(template, account=account)
     assert worse(result) == {} and address in unjudged(result)
 
 
