@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kubetag.sandbox.network import Network
-from kubetag.service.messages import Job, Look
+from kubetag.service.messages import Job, Recheck
 from kubetag.state.formats import HOLD, RECORD
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import lbc_tags
@@ -33,7 +33,7 @@ def test_items_open_whole_and_keep_their_field_names(kind, codec):
     assert all(holds_all_of(codec.dump(codec.load(body)), body) for body in bodies)
 
 
-@pytest.mark.parametrize(("queue", "kind"), [("events", Look), ("work", Job)])
+@pytest.mark.parametrize(("queue", "kind"), [("events", Recheck), ("work", Job)])
 def test_messages_open_whole_and_keep_their_field_names(queue, kind):
     message = json.loads(SAVED["messages"][queue])
     assert holds_all_of(kind.from_json(message).to_json(), message)

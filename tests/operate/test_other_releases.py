@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.kube.manifests import lbc
+
 PARAMETER = "/kubetag/deployment"
 FIRST = json.loads((Path(__file__).parents[1] / "api/deployment-v1.json").read_bytes())
 RELEASES = {"first": FIRST, "second": FIRST | {"regions": []}, "later": {"version": 2, "table": "", "queues": {}}}
@@ -73,6 +75,14 @@ def test_nothing_is_sent_to_functions_that_could_not_open_it(cli, stack, release
     assert cli(*command.split()).status != 2
     stack.run(600)
     assert len(roles()) == 4
+
+
+@pytest.mark.parametrize("name", ["first", "second"])
+def test_sync_stores_nothing_for_functions_that_would_not_read_it(cli, stack, release, name):
+    release(name)
+    Path("objects.json").write_text(json.dumps([lbc()]))
+    result = cli("sync", "--objects", "objects.json", "--cluster", "blue")
+    assert (result.status, "deploy this release first" in result.err, items(stack)) == (2, True, [])
 
 
 def test_what_the_first_release_stored_is_shown_and_undo_waits_for_the_upgrade(cli, stack, release, roles):

@@ -129,7 +129,7 @@ class Chaos:
 
     def _broken_promises(self, random):
         stack, self._began = self._stack, self._stack.now
-        runtime.home().cluster_homes.clear()
+        runtime.home().cluster_vpcs.clear()
         self._wire.calls.clear()
         self._wire.intercept["*"] = faults = Faults(random, stack.table, self.tally, self._story.neighbour)
         self._play(random)

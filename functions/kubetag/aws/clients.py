@@ -49,7 +49,7 @@ class Aws:
 
     def __init__(self, session: boto3.Session, account: str, region: str, keys: dict[str, str] | None = None) -> None:
         self.session, self.account, self.region = session, account, region
-        self.cluster_homes: dict[str, tuple[str, float]] = {}
+        self.cluster_vpcs: dict[str, tuple[str, float]] = {}
         """The VPC of each EKS cluster and when it was read, so that an event need not describe them all."""
         self._keys = keys or {}
         self._clients: dict[str, Any] = {}

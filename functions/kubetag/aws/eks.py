@@ -11,21 +11,21 @@ from kubetag import clock
 from kubetag.aws.clients import Aws, error_code, error_of
 from kubetag.errors import AwsError
 
-_TRUST_HOME_FOR = 3600
+_TRUST_VPC_FOR = 3600
 _FIELDS = ("name", "arn", "status", "version", "endpoint", "resourcesVpcConfig", "kubernetesNetworkConfig", "tags")
 
 
 def list_clusters(aws: Aws) -> list[str]:
     names = aws.items("eks", "list_clusters", "clusters", 100)
     listed = set(names)
-    aws.cluster_homes = {name: home for name, home in aws.cluster_homes.items() if name in listed}
+    aws.cluster_vpcs = {name: vpc for name, vpc in aws.cluster_vpcs.items() if name in listed}
     return names
 
 
 def is_elsewhere(aws: Aws, name: str, vpcs: Collection[str]) -> bool:
     """A cluster never changes its VPC, but its name can be reused, so this is remembered only for a while."""
-    vpc, read_at = aws.cluster_homes.get(name, ("", 0.0))
-    return bool(vpc) and vpc not in vpcs and clock.now() - read_at < _TRUST_HOME_FOR
+    vpc, read_at = aws.cluster_vpcs.get(name, ("", 0.0))
+    return bool(vpc) and vpc not in vpcs and clock.now() - read_at < _TRUST_VPC_FOR
 
 
 def describe_cluster(aws: Aws, name: str) -> list[Any]:
@@ -33,7 +33,7 @@ def describe_cluster(aws: Aws, name: str) -> list[Any]:
     for cluster in found:
         if made := cluster.get("createdAt"):
             cluster["createdAt"] = made.astimezone(UTC).isoformat()
-        aws.cluster_homes[name] = cluster.get("resourcesVpcConfig", {}).get("vpcId", ""), clock.now()
+        aws.cluster_vpcs[name] = cluster.get("resourcesVpcConfig", {}).get("vpcId", ""), clock.now()
     return found
 
 

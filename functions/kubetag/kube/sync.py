@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from kubetag.aws.deployment import FunctionFeature
 from kubetag.errors import KubetagError
 from kubetag.gate.safety import NEEDS
 from kubetag.kube.model.facts import facts
@@ -56,4 +57,5 @@ def sync(
     deployment, doubt = Deployments(scope).covering(read.account, read.region, everywhere=True)
     if deployment is None:
         raise KubetagError(f"nothing was stored, as no deployment was found: {doubt or 'run `cdk deploy` first'}")
+    deployment.require(FunctionFeature.SYNCED_FACTS)
     return Synced(deployment.table.store_facts(found), stored.problems())

@@ -142,7 +142,7 @@ class _Batch:
                 else:
                     unplaced.append((message, part))
         for name in (name for _, recheck in received for hint in recheck.hints for name in hint.resources):
-            reconciler.aws.cluster_homes.pop(name, None)  # A cluster's name may have been reused in another VPC.
+            reconciler.aws.cluster_vpcs.pop(name, None)  # A cluster's name may have been reused in another VPC.
         with self.blaming([message for message, _ in unplaced]):
             for each, vpcs in self._place(reconciler, unplaced):
                 for vpc in vpcs:

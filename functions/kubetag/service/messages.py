@@ -65,7 +65,6 @@ class Job(NamedTuple):
         return _open(_JOB, data)
 
 
-Look = Recheck
 _RECHECK = fields(Recheck, account=TEXT, region=TEXT, vpc=optional(TEXT), hints=many(HINT), hops=WHOLE_NUMBER)
 _JOB = fields(Job, account=TEXT, region=TEXT, vpcs=many(TEXT), hops=WHOLE_NUMBER, digest=FLAG, queued_at=NUMBER)
 
