@@ -7,7 +7,6 @@ import typer
 
 from kubetag.check.command import apply as apply_fixes
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import ask_to_write, finish
 from kubetag.cli.terminal import progress
@@ -25,11 +24,11 @@ def apply(
     max_changes: o.MaxChanges = None,
     journal: o.JournalFile = None,
     no_deployment: o.NoDeployment = False,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    cluster: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,

@@ -9,7 +9,6 @@ import typer
 from kubetag.check.command import check as check_survey
 from kubetag.cli import check_plan as p
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
 from kubetag.cli.report_view import finish
 from kubetag.kube.read.source import ObjectSource
@@ -33,11 +32,11 @@ def check(
     previous: p.Previous = None,
     previous_parameter: p.PreviousParameters = None,
     max_changes: o.MaxChanges = None,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    cluster: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,

@@ -3,13 +3,15 @@
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple, NoReturn
 
 import typer
 
-from kubetag.cli.report_view import complain, show_family
-from kubetag.cli.terminal import note, print_json, say
+from kubetag.cli.options import Names
+from kubetag.cli.report_view import show_family
+from kubetag.cli.terminal import complain, note, print_json, say
 from kubetag.errors import BadInput
 from kubetag.survey.scope import Survey
 from kubetag.wording import listing
@@ -17,41 +19,17 @@ from kubetag.wording import listing
 if TYPE_CHECKING:
     from kubetag.review.result import Review
 
-_PANEL = "Report only what a change would make worse"
 _PAIR = re.compile(r"\s*(?!ParameterKey=|ParameterValue=.*,ParameterKey=)([\w-]+:)?[\w-]+\s*=")
 """`KEY=` or `STACK:KEY=`, and not as the AWS CLI spells it."""
 
-TerraformPlan = Annotated[
-    Path | None, typer.Option("--terraform-plan", help="`terraform show -json` of a plan.", rich_help_panel=_PANEL)
-]
-Template = Annotated[
-    Path | None, typer.Option("--cloudformation", help="A template, or a cdk.out folder.", rich_help_panel=_PANEL)
-]
-Stack = Annotated[
-    str | None,
-    typer.Option("--stack", help="The template's stack, or one stack of the folder.", rich_help_panel=_PANEL),
-]
-Parameters = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--parameter", metavar="KEY=VALUE", help="Repeatable. Default: the deployed value.", rich_help_panel=_PANEL
-    ),
-]
-Previous = Annotated[
-    Path | None,
-    typer.Option(
-        "--previous", help="The deployed template or cdk.out, for use with --snapshot.", rich_help_panel=_PANEL
-    ),
-]
-PreviousParameters = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--previous-parameter",
-        metavar="KEY=VALUE",
-        help="A parameter of --previous; repeatable.",
-        rich_help_panel=_PANEL,
-    ),
-]
+_option = partial(typer.Option, rich_help_panel="Report only what a change would make worse")
+
+TerraformPlan = Annotated[Path | None, _option(help="`terraform show -json` of a plan.")]
+Template = Annotated[Path | None, _option(help="A template, or a cdk.out folder.")]
+Stack = Annotated[str | None, _option(help="The template's stack, or one stack of the folder.")]
+Parameters = Annotated[Names, _option(metavar="KEY=VALUE", help="Repeatable. Default: the deployed value.")]
+Previous = Annotated[Path | None, _option(help="The deployed template or cdk.out, for use with --snapshot.")]
+PreviousParameters = Annotated[Names, _option(metavar="KEY=VALUE", help="A parameter of --previous; repeatable.")]
 
 
 class Proposed(NamedTuple):
@@ -77,17 +55,8 @@ def check_change(proposed: Proposed, read: Callable[[], Survey], output: str) ->
         raise BadInput(
             f"{'--terraform-plan' if plan else '--cloudformation'} has no html form; use text, json or markdown"
         )
-    change = (
-        read_templates(
-            template,
-            stack,
-            _pairs(parameters, "--parameter"),
-            previous,
-            _pairs(previous_parameters, "--previous-parameter"),
-        )
-        if template
-        else read_plan(str(plan))
-    )
+    given, earlier = _pairs(parameters, "--parameter"), _pairs(previous_parameters, "--previous-parameter")
+    change = read_templates(template, stack, given, previous, earlier) if template else read_plan(str(plan))
     result = review(read(), change)
     if output == "json":
         print_json(result.to_json())

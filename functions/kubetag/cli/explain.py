@@ -1,41 +1,34 @@
 """`kubetag explain`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.effect_view import show_edits
 from kubetag.cli.explain_view import IN_FULL, show_explanations
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import note, print_json, say
+from kubetag.cli.terminal import complain, conclude, note, say
 from kubetag.estate.lookup import DECLARE
 from kubetag.explain import command as explaining
 from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import load_policy
 
-_WHAT_IF = "What if"
+_edit = partial(typer.Option, rich_help_panel="What if")
 
 
 def explain(
     cluster: Annotated[str | None, typer.Argument(help="Default: every cluster.", show_default=False)] = None,
-    sets: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="SUBNET:KEY=VALUE", help="Simulate a tag; repeatable.", rich_help_panel=_WHAT_IF),
-    ] = None,
-    unsets: Annotated[
-        list[str] | None,
-        typer.Option("--unset", metavar="SUBNET:KEY", help="Simulate its removal.", rich_help_panel=_WHAT_IF),
-    ] = None,
+    sets: Annotated[o.Names, _edit("--set", metavar="SUBNET:KEY=VALUE", help="Simulate a tag; repeatable.")] = None,
+    unsets: Annotated[o.Names, _edit("--unset", metavar="SUBNET:KEY", help="Simulate its removal.")] = None,
     policy: o.PolicyFile = None,
     output: o.Output = o.Format.TEXT,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    whose: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    whose: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,
@@ -47,11 +40,7 @@ def explain(
     complain(survey.problems())
     explained = explaining.explain(survey, cluster, sets or (), unsets or ())
     note(explained.notes)
-    if output is o.Format.JSON:
-        print_json(explained.to_json())
-    else:
-        _show(explained, named=cluster is not None)
-    raise typer.Exit(explained.status)
+    conclude(explained, output, partial(_show, named=cluster is not None))
 
 
 def _show(explained: explaining.Explained, named: bool) -> None:

@@ -10,8 +10,7 @@ import typer
 
 from kubetag.cli import options as o
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import note, print_json
+from kubetag.cli.terminal import complain, note, print_json
 from kubetag.errors import BadInput
 from kubetag.export import command as exports
 from kubetag.export.cloudformation import Language

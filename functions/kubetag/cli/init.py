@@ -11,10 +11,8 @@ import typer
 
 from kubetag import clock
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import note, say
+from kubetag.cli.terminal import complain, note, say
 from kubetag.errors import BadInput, KubetagError
 from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import DEFAULT_FILE, parse_policy, schema_text
@@ -25,10 +23,10 @@ from kubetag.wording import count
 def init(
     policy: Annotated[Path, typer.Option(help="The file to write, or - for standard output.")] = DEFAULT_FILE,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    cluster: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,

@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperOption
 
 from kubetag.errors import KubetagError
 from kubetag.wording import count
@@ -36,6 +36,13 @@ class _Command(TyperCommand):
     """Refuses extra arguments without repeating them: one may be a parameter's value that lost its flag."""
 
     allow_extra_args = True
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        """typer would show a flag as taking a <bool>, and a repeatable option as taking a list."""
+        params: list[Any] = super().get_params(ctx)
+        for param in (each for each in params if isinstance(each, TyperOption) and each.metavar is None):
+            param.metavar = "" if param.is_flag else "<value>" if param.multiple else None
+        return params
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = list(args)
@@ -103,7 +110,7 @@ def main(arguments: list[str] | None = None) -> None:
         _collect_less()
     # Only now, as these load most of kubetag and of the AWS SDK.
     from kubetag.aws.clients import AWS_ERRORS, error_of
-    from kubetag.cli.report_view import complain
+    from kubetag.cli.terminal import complain
     from kubetag.report.model import INCOMPLETE
 
     if isinstance(sys.stdout, io.TextIOWrapper):

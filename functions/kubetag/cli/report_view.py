@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from kubetag.alerts.layout import Family, families, parts
-from kubetag.cli.terminal import STYLES, Span, confirm, note, print_json, say, table
+from kubetag.cli.terminal import STYLES, Span, complain, confirm, note, print_json, say, table
 from kubetag.controllers.folding import folded
 from kubetag.findings import Change, Finding
 from kubetag.hints import Hint
@@ -44,11 +44,6 @@ def ask_to_write(planned: Report, yes: bool) -> bool:
         show_heading(outcome, stderr=True)
         show_changes(outcome, asking=True)
     return confirm(f"Write {count(len(list(planned.changes())), 'tag')}?", yes)
-
-
-def complain(problems: list[str]) -> None:
-    for problem in problems:
-        say(("error: ", "bold red"), problem, stderr=True)
 
 
 def show(report: Report) -> None:

@@ -4,10 +4,8 @@ import typer
 
 from kubetag.check.snapshot import snapshot as take_snapshot
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import note, print_json
+from kubetag.cli.terminal import complain, note, print_json
 from kubetag.kube.read.source import ObjectSource
 from kubetag.policy.load import load_policy
 
@@ -15,11 +13,11 @@ from kubetag.policy.load import load_policy
 def snapshot(
     policy: o.PolicyFile = None,
     output: o.Output = o.Format.JSON,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    cluster: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,

@@ -2,12 +2,10 @@
 
 from itertools import groupby
 
-import typer
-
 from kubetag.cli import options as o
 from kubetag.cli.reading import operator
-from kubetag.cli.report_view import complain, show_open
-from kubetag.cli.terminal import Span, print_json, say, table
+from kubetag.cli.report_view import show_open
+from kubetag.cli.terminal import Span, conclude, say, table
 from kubetag.operate.status import LastSweep, Status, SyncedCluster
 from kubetag.wording import count, listing, span
 
@@ -19,12 +17,7 @@ def status(
 ) -> None:
     """Show the deployment's open findings, each region's last sweep and event, its synced clusters and any pause."""
     result = operator(policy, profile, region).status()
-    if output is o.Format.JSON:
-        print_json(result.to_json())
-    else:
-        _show(result)
-    complain(result.errors)
-    raise typer.Exit(result.status)
+    conclude(result, output, _show, result.errors)
 
 
 def _show(result: Status) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli.report_view import complain, show_open
-from kubetag.cli.terminal import print_json, progress, say, table
+from kubetag.cli.report_view import show_open
+from kubetag.cli.terminal import conclude, progress, say, table
 from kubetag.operate.sweep import Swept
 from kubetag.operate.sweep import sweep as start_sweep
 from kubetag.policy.load import load_policy
@@ -27,14 +27,11 @@ def sweep(
         result = start_sweep(
             load_policy(policy), profile=profile, regions=region or (), accounts=account or (), wait=wait, progress=step
         )
-    if output is o.Format.JSON:
-        print_json(result.to_json())
-    elif wait:
-        _show(result)
-    else:
-        say(f"Started {count(len(result.asked), 'sweep')}. `kubetag status` will show the findings.")
-    complain(result.errors)
-    raise typer.Exit(result.status)
+    conclude(result, output, _show if wait else _show_start, result.errors)
+
+
+def _show_start(result: Swept) -> None:
+    say(f"Started {count(len(result.asked), 'sweep')}. `kubetag status` will show the findings.")
 
 
 def _show(result: Swept) -> None:

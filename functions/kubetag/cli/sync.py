@@ -5,14 +5,12 @@ from typing import Annotated
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import operator
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import print_json, progress, say
+from kubetag.cli.terminal import conclude, print_json, progress, say
 from kubetag.kube.read.source import ObjectSource
+from kubetag.kube.sync import Synced
 from kubetag.kube.sync import sync as sync_cluster
 from kubetag.operate.status import facts_json
-from kubetag.policy.facts import Facts
 from kubetag.policy.load import load_policy
 from kubetag.wording import listing
 
@@ -23,11 +21,11 @@ def sync(
     ] = None,
     policy: o.PolicyFile = None,
     output: o.Output = o.Format.TEXT,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    cluster: o.Cluster = None,
     profile: o.Profile = None,
     region: o.Regions = None,
     account: o.AccountIds = None,
@@ -49,15 +47,11 @@ def sync(
             accounts=account or (),
             progress=step,
         )
-    if output is o.Format.JSON:
-        print_json(result.to_json())
-    else:
-        _show(result.facts)
-    complain(result.errors)
-    raise typer.Exit(result.status)
+    conclude(result, output, _show, result.errors)
 
 
-def _show(facts: Facts) -> None:
+def _show(result: Synced) -> None:
+    facts = result.facts
     say((f"Stored cluster {facts.cluster}", "bold"), (f"  {facts.account} {facts.region} {facts.vpc}", "dim"))
     lists = {
         "Controllers": [" ".join([each.controller, *each.flags]) for each in facts.controllers or ()],

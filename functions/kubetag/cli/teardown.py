@@ -6,8 +6,7 @@ import typer
 
 from kubetag.cli import options as o
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import note, print_json, say
+from kubetag.cli.terminal import complain, note, print_json, say
 from kubetag.controllers.folding import folded
 from kubetag.estate.distributions import TeardownTool
 from kubetag.estate.model import Source

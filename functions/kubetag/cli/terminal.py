@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import typer
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Span = str | tuple[str, str]
 """Text, or text and its style."""
+
+Result = TypeVar("Result", bound=Any)
 
 STYLES = {"critical": "bold red", "warning": "yellow", "info": "cyan"}
 
@@ -53,6 +55,11 @@ def note(remarks: Iterable[str]) -> None:
         say(("note: ", "yellow"), remark, stderr=True)
 
 
+def complain(problems: Iterable[str]) -> None:
+    for problem in problems:
+        say(("error: ", "bold red"), problem, stderr=True)
+
+
 def quote(title: str, lines: Iterable[str]) -> None:
     """A message in a frame, each line wrapped under its own indent."""
     from rich.console import Group
@@ -78,6 +85,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Span]], stderr: bool =
 
 def print_json(data: Any) -> None:
     sys.stdout.write(json.dumps(data, indent=2, default=str) + "\n")
+
+
+def conclude(result: Result, output: str, show: Callable[[Result], None], errors: Iterable[str] = ()) -> NoReturn:
+    """Prints a command's result, and exits with its status."""
+    if output == "json":
+        print_json(result.to_json())
+    else:
+        show(result)
+    complain(errors)
+    raise typer.Exit(result.status)
 
 
 @contextmanager

@@ -6,8 +6,7 @@ import typer
 
 from kubetag.cli import options as o
 from kubetag.cli.effect_view import show_undo
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import confirm, note, print_json, progress, say, table
+from kubetag.cli.terminal import conclude, confirm, note, progress, say, table
 from kubetag.explain.what_if import WhatIf
 from kubetag.findings import applied
 from kubetag.operate.undo import Undo
@@ -51,12 +50,7 @@ def undo(
             no_deployment=no_deployment,
             progress=step,
         )
-    if output is o.Format.JSON:
-        print_json(result.to_json())
-    else:
-        _show_result(result)
-    complain(result.errors)
-    raise typer.Exit(result.status)
+    conclude(result, output, _show_result, result.errors)
 
 
 def _question(preview: Undo) -> str:

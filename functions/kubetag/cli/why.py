@@ -7,10 +7,8 @@ from typing import Annotated
 import typer
 
 from kubetag.cli import options as o
-from kubetag.cli import why_options as k
 from kubetag.cli.reading import read
-from kubetag.cli.report_view import complain
-from kubetag.cli.terminal import print_json
+from kubetag.cli.terminal import complain, print_json
 from kubetag.cli.why_view import markdown, show
 from kubetag.kube.read.source import ObjectSource
 from kubetag.kube.why import command as why_pending
@@ -36,11 +34,11 @@ def why(
     ] = None,
     output: Annotated[WhyFormat, typer.Option("--format", "-o", case_sensitive=False)] = WhyFormat.TEXT,
     policy: o.PolicyFile = None,
-    context: k.Context = None,
-    kubeconfig: k.Kubeconfig = None,
-    objects: k.Objects = None,
-    manifests: k.Manifests = None,
-    cluster: k.Cluster = None,
+    context: o.Context = None,
+    kubeconfig: o.Kubeconfig = None,
+    objects: o.Objects = None,
+    manifests: o.Manifests = None,
+    cluster: o.Cluster = None,
     profile: o.Profiles = None,
     region: o.Regions = None,
     account: o.AccountIds = None,
