@@ -15,7 +15,8 @@ class Format(StrEnum):
 
 _where = partial(typer.Option, rich_help_panel="Where to look")
 _objects = partial(typer.Option, rich_help_panel="Kubernetes objects")
-Names, Paths = list[str] | None, list[Path] | None
+Names = list[str] | None
+Paths = list[Path] | None
 
 PolicyFile = Annotated[Path | None, typer.Option("--policy", help="The policy. Default: ./kubetag.yaml, if present.")]
 Output = Annotated[Format, typer.Option("--format", case_sensitive=False, help="JSON goes to standard output.")]

@@ -95,7 +95,7 @@ class ClusterView:
         elif lbc.down:
             yield stopped(f"{lbc.deployment} has no available replica.", "Scale it up, or read its Pods' logs.")
 
-    def strays(self, subnets: Iterable[Subnet], fix: str) -> list[Blocker]:
+    def other_vpc_blockers(self, subnets: Iterable[Subnet], fix: str) -> list[Blocker]:
         """Neither an id nor a node class's terms are confined to the cluster's VPC."""
         outside = [each for each in subnets if self.resolver.vpc_of[each.id] != self.vpc.id]
         message = f"It would use {listing(each.label for each in outside)}, outside the cluster's VPC, {self.vpc.id}."

@@ -123,7 +123,7 @@ class Diagnosis:
         # ELB counts free addresses only when a subnet is added.
         held = set(existing.subnets if existing and existing.scheme is question.scheme else ())
         found = [b for b in self._blockers[key] if b.code is not Block.FULL_SUBNET or not set(b.resources) <= held]
-        return [*found, *view.strays(outcome.subnets, "Use subnets of the cluster's VPC.")]
+        return [*found, *view.other_vpc_blockers(outcome.subnets, "Use subnets of the cluster's VPC.")]
 
     def _notes(self, assignment: Assignment, request: Request, outcome: Resolution) -> Iterator[str]:
         existing, scheme = request.existing, request.question.scheme

@@ -38,7 +38,9 @@ def node_class_answer(view: ClusterView, tag_fixes: TagFixes, node_class: Object
             failure = Failed(Failure.NO_SUBNET, "SubnetSelector did not match any Subnets")
             return answer._replace(failure=failure, notes=notes, fixes=_fixes(view, tag_fixes, node_class, name))
         selected.append([each for each in everywhere if selection and each.id in (selection.ids or ())])
-    strays = view.strays([*selected[0], *selected[1]], "Narrow the terms, or remove the tag from those subnets.")
+    strays = view.other_vpc_blockers(
+        [*selected[0], *selected[1]], "Narrow the terms, or remove the tag from those subnets."
+    )
     blockers = [*strays, *_exhausted(selected[0])]
     answer = answer._replace(subnets=selected[0], blockers=blockers, fixes=[advice(each.fix) for each in blockers])
     stored = {each.get("id") for each in node_class.get("status", "subnets") or ()}
