@@ -1,10 +1,11 @@
 import pytest
 
 from kubetag.controllers.discovery import discover
-from kubetag.controllers.effect import differences, exposure
+from kubetag.controllers.effect import exposure
 from kubetag.controllers.placement import Question
 from kubetag.controllers.verdicts import judge
 from kubetag.estate.model import Controller, Scheme
+from kubetag.explain.what_if import WhatIf
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, bare, policy_of, tagged
 
@@ -36,7 +37,7 @@ def test_a_subnet_is_told_the_step_that_decided_it(controller, subnet, verdict, 
 
 def effects(net, subnets, tags, policy=""):
     before = net.vpc(policy)
-    return differences(before, net.tag(subnets, tags).vpc(policy), policy_of(policy))
+    return WhatIf(before, net.tag(subnets, tags).vpc(policy), policy_of(policy)).differences
 
 
 def test_a_tag_that_no_controller_reads_makes_no_difference():

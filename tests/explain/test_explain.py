@@ -169,7 +169,7 @@ def test_objects_without_a_load_balancer_controller_say_that_none_runs(explain, 
 def test_the_library_gives_values_and_prints_nothing(tmp_path, capsys):
     survey = api.read(snapshots=[saved(tmp_path, pending().snapshot)])
     (blue,) = explain_survey(survey, "blue").explanations
-    assert [change.resource for remedy in blue.remedies.values() for change in remedy.changes] == ["subnet-pub-b"]
+    assert [change.resource for fix in blue.fixes.values() for change in fix.changes] == ["subnet-pub-b"]
     assert explain_survey(survey, sets=[f"subnet-pub-b:{ELB}=1"]).effects[0].safe
     assert capsys.readouterr() == ("", "")
 

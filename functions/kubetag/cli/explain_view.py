@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from kubetag.cli.terminal import Span, say
 from kubetag.controllers.assumptions import Provenance, assumptions, caveats
-from kubetag.controllers.folding import folded, kinds
+from kubetag.controllers.folding import by_key, folded, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.controllers.verdicts import LOST, WON, SubnetReason, judge
 from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import Cluster, Scheme, Vpc
 from kubetag.estate.routing import ROLE_OF
 from kubetag.explain.explanation import Explanation
-from kubetag.explain.remedy import Remedy
+from kubetag.explain.fix import DiscoveryFix
 from kubetag.wording import count, listing
 
 IN_FULL = 3
@@ -32,10 +32,8 @@ def show_explanations(explanations: Sequence[Explanation], in_full: bool = True)
             _show_scheme(explanation, scheme, in_full)
         say()
     if not in_full:
-        troubled = [each.cluster.name for each in explanations if each.troubled]
-        trouble = (
-            f"a new load balancer fails or is blocked for {listing(troubled)}" if troubled else "none is in trouble"
-        )
+        names = listing(each.cluster.name for each in explanations if each.has_problem)
+        trouble = f"a new load balancer fails or is blocked for {names}" if names else "none is in trouble"
         say((f"{count(len(explanations) - len(untraced), 'cluster')}; {trouble}.", "bold"))
         if untraced:
             say(f"Named only in tags, and not shown: {listing(untraced)}.")
@@ -74,10 +72,10 @@ def _show_scheme(explanation: Explanation, scheme: Scheme, in_full: bool) -> Non
         _show_verdicts(explanation.vpc, placements)
     for line in dict.fromkeys(_by_routes(each) for each in placements if each.by_routes):
         say((line, "dim"), indent=3)
-    if scheme in explanation.remedies:
+    if scheme in explanation.fixes:
         if in_full:
             say()
-        _show_remedy(explanation.remedies[scheme], explanation.vpc.read.region)
+        _show_fix(explanation.fixes[scheme], explanation.vpc.read.region)
 
 
 def _by_routes(placement: Placement) -> str:
@@ -104,27 +102,26 @@ def _show_verdicts(vpc: Vpc, placements: list[Placement]) -> None:
 
 
 def _worded(said: dict[str, SubnetReason]) -> dict[Span, list[str]]:
-    groups = folded(said, said.get)
+    groups = by_key(said, lambda reader: said[reader])
     lines: dict[Span, list[str]] = {}
-    for group in groups:
-        judgement = said[group[0]]
+    for judgement, group in groups.items():
         by = f"{', '.join(group)}: " if len(groups) > 1 else ""
         lines.setdefault(_WORDS.get(judgement.verdict, ("out   ", "dim")), []).append(by + judgement.reason)
     return lines
 
 
-def _show_remedy(remedy: Remedy, region: str) -> None:
-    if remedy.calls:
-        size = count(len(remedy.changes), "tag") + (", in this order" if len(remedy.calls) > 1 else "")
-        mends = f" for {kinds(remedy.mends)}" if remedy.obstacles else ""
-        say(("Fix", "bold green"), f"{mends}: {size}. It passed the safety gate.", indent=3)
+def _show_fix(fix: DiscoveryFix, region: str) -> None:
+    if fix.calls:
+        size = count(len(fix.changes), "tag") + (", in this order" if len(fix.calls) > 1 else "")
+        which = f" for {kinds(fix.fixed)}" if fix.obstacles else ""
+        say(("Fix", "bold green"), f"{which}: {size}. It passed the safety gate.", indent=3)
         # A later command may be safe only once an earlier one has succeeded.
-        *earlier, last = remedy.commands(region)
+        *earlier, last = fix.commands(region)
         for command in (*(f"{each} &&" for each in earlier), last):
             say(command, indent=5, verbatim=True)
-        for note in remedy.notes:
+        for note in fix.notes:
             say(("Note: ", "yellow"), note, indent=3)
-    groups = folded(remedy.obstacles, remedy.obstacles.get)
-    for group in groups:
-        which = f"{kinds(group)}: " if remedy.calls or len(groups) > 1 else ""
-        say(which, (remedy.obstacles[group[0]], "yellow"), indent=3)
+    groups = by_key(fix.obstacles, lambda question: fix.obstacles[question])
+    for why, group in groups.items():
+        which = f"{kinds(group)}: " if fix.calls or len(groups) > 1 else ""
+        say(which, (why, "yellow"), indent=3)

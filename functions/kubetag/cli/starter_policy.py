@@ -16,7 +16,7 @@ from kubetag.policy.model import Policy, is_glob
 from kubetag.rules.base import Context
 from kubetag.rules.inference import Gap, gaps
 from kubetag.rules.memory import NOTHING
-from kubetag.wording import count, visible
+from kubetag.wording import count
 
 _HEADER = """\
 # A starting policy. Every key is optional; docs/policy.md lists them.
@@ -55,10 +55,8 @@ def _entry(cluster: Cluster, vpc: Vpc) -> dict[str, Any]:
 def starter_policy(vpcs: Sequence[Vpc], regions: Sequence[str], choices: Sequence[Choice]) -> str:
     lines = [_HEADER]
     if len(regions) > 1:
-        lines += [
-            _comment(f"regions: [{', '.join(regions)}]") + " # these were read; a deployment then needs hub_region",
-            "",
-        ]
+        listed = _comment(f"regions: [{', '.join(regions)}]")
+        lines.append(f"{listed} # these were read; a deployment then needs hub_region\n")
     lines += [_CLUSTER_KEYS, *_clusters(vpcs), "", *_subnets(choices), _FOOTER]
     return "\n".join(lines)
 
@@ -73,7 +71,7 @@ def _clusters(vpcs: Sequence[Vpc]) -> Iterator[str]:
     yield "clusters:" if found else "# None was found. Declare one that is yet to be made:"
     if not found:
         yield from ("# clusters:", "#   - {name: blue, vpc: vpc-0a1b2c3d}")
-    for (_, name, _), places in sorted(found.items(), key=lambda item: item[0]):
+    for (_, name, _), places in sorted(found.items()):
         if _can_be_listed(name):
             yield from (f"  {_comment(_description(*place))}" for place in places)
             yield _as_item(_entry(*places[0]))
@@ -83,13 +81,11 @@ def _clusters(vpcs: Sequence[Vpc]) -> Iterator[str]:
 
 def _as_item(entry: dict[str, Any]) -> str:
     """One key to a line. The style None puts the innermost lists on one line."""
-    keys = (
-        yaml.safe_dump(
-            {key: value}, sort_keys=False, default_flow_style=None if isinstance(value, list) else False, width=120
-        )
-        for key, value in entry.items()
-    )
-    return "  - " + indent("".join(keys), "    ").strip()
+    text = ""
+    for key, value in entry.items():
+        style = None if isinstance(value, list) else False
+        text += yaml.safe_dump({key: value}, sort_keys=False, default_flow_style=style, width=120)
+    return "  - " + indent(text, "    ").strip()
 
 
 def _can_be_listed(name: str) -> bool:
@@ -126,4 +122,4 @@ def _subnets(choices: Sequence[Choice]) -> Iterator[str]:
 
 def _comment(text: str) -> str:
     """YAML refuses a file with a character that is not printable, even in a comment."""
-    return "# " + "".join(each if each.isprintable() else ascii(each)[1:-1] for each in visible(text))
+    return "# " + "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -84,7 +84,7 @@ def is_full(subnet: Subnet) -> bool:
 
 def subnet_blocks(question: Question, subnets: Sequence[Subnet]) -> dict[Block, list[Subnet]]:
     """The blockers that lie in the subnets themselves."""
-    zones = Counter(subnet.zone for subnet in subnets)
+    zones, facing = Counter(subnet.zone for subnet in subnets), question.scheme is Scheme.INTERNET_FACING
     refused = {
         Block.FULL_SUBNET: [s for s in subnets if is_full(s)],
         Block.NO_IPV4: [s for s in subnets if s.cidr is None and s.ipv6],
@@ -92,9 +92,7 @@ def subnet_blocks(question: Question, subnets: Sequence[Subnet]) -> dict[Block, 
         Block.SAME_ZONE: [s for s in subnets if zones[s.zone] > 1],
         Block.EDGE_ZONE: [s for s in subnets if question.kind == "classic" and s.locale != ORDINARY_ZONE],
         Block.UNREACHABLE: [s for s in subnets if is_unreachable(s, question.scheme)],
-        Block.BLACKHOLE: [
-            s for s in subnets if question.scheme is Scheme.INTERNET_FACING and s.reach is Reach.BLACKHOLE
-        ],
+        Block.BLACKHOLE: [s for s in subnets if facing and s.reach is Reach.BLACKHOLE],
     }
     return {code: several for code, several in refused.items() if several}
 

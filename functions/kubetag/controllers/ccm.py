@@ -11,17 +11,11 @@ from kubetag.controllers.placement import Failure, Model, Placement, Pool, Quest
 from kubetag.estate.model import ORDINARY_ZONE, Controller, LoadBalancer, Node, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 
-CURRENT = "1.35"
-
-
-def has_cluster_tag(tags: t.Tags, cluster: str) -> bool:
-    return t.cluster_key(cluster) in tags or tags.get(t.LEGACY) == cluster
-
 
 class CloudControllerManager(Model):
     name = "ccm"
     title = "cloud controller manager"
-    current = CURRENT
+    current = "1.35"
     kinds = ("classic",)
     needs_role = False
 
@@ -29,7 +23,7 @@ class CloudControllerManager(Model):
         role, internal = ROLE_OF[question.scheme], question.scheme is Scheme.INTERNAL
 
         def ours(subnet: Subnet) -> bool:
-            return has_cluster_tag(subnet.tags, question.cluster)
+            return self.has_cluster_tag(subnet.tags, question.cluster)
 
         filters: dict[SubnetVerdict, Callable[[Subnet], bool]] = {}
         if question.controller.since(1, 21):
@@ -50,11 +44,8 @@ class CloudControllerManager(Model):
     def message(self, placement: Placement) -> str:
         return "could not find any suitable subnets for creating the ELB"
 
-    def kind_of(self, balancer: LoadBalancer) -> str:
-        return "classic"
-
     def has_cluster_tag(self, tags: t.Tags, cluster: str) -> bool:
-        return has_cluster_tag(tags, cluster)
+        return t.cluster_key(cluster) in tags or tags.get(t.LEGACY) == cluster
 
     def rediscovers(self, controller: Controller) -> bool:
         return True

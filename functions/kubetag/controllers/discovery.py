@@ -26,7 +26,8 @@ def model_of(controller: Controller) -> Model:
 
 
 def discover(subnets: Sequence[Subnet], question: Question) -> Placement:
-    return model_of(question.controller).discover(subnets, question)
+    model = model_of(question.controller)
+    return model.place(subnets, question, model.pool(subnets, question))
 
 
 class Discovery:
@@ -99,7 +100,8 @@ def questions_for(balancer: LoadBalancer, cluster: Cluster) -> list[Question]:
     if model is None or balancer.kind == "gateway":
         return []
     installs = [each for each in cluster.protected if each.name == model.name] or [Controller(model.name)]
-    asked = [ask(cluster, each, model.kind_of(balancer), balancer.scheme, balancer.dualstack) for each in installs]
+    kind = balancer.kind if balancer.kind in model.kinds else model.kinds[-1]
+    asked = [ask(cluster, each, kind, balancer.scheme, balancer.dualstack) for each in installs]
     return [each for each in asked if each.name_in_tags == balancer.cluster] or asked
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubetag.controllers.discovery import Placements, all_clusters, simulate
+from kubetag.controllers.discovery import Placements
 from kubetag.controllers.placement import Placement, Question
-from kubetag.estate.model import Scheme, Vpc
-from kubetag.policy.model import Policy
+from kubetag.estate.model import Scheme
 from kubetag.wording import listing
 
 
@@ -26,13 +25,6 @@ class Difference(NamedTuple):
         return "mends" if self.before.error else "moves"
 
 
-def differences(before: Vpc, after: Vpc, policy: Policy) -> list[Difference]:
-    """Every question that gets another answer, for every cluster that either state knows of."""
-    clusters = {cluster.name: cluster for vpc in (after, before) for cluster in all_clusters(vpc, policy)}
-    ordered = [clusters[name] for name in sorted(clusters)]
-    return between(*(simulate(vpc.subnets, ordered, possible=True) for vpc in (before, after)))
-
-
 def between(before: Placements, after: Placements) -> list[Difference]:
     pairs = ((old, after[question]) for question, old in before.items())
     return [Difference(old, new) for old, new in pairs if old is not new and old.answer != new.answer]
@@ -40,8 +32,8 @@ def between(before: Placements, after: Placements) -> list[Difference]:
 
 def exposed_clusters(found: Iterable[Difference]) -> list[str]:
     """Those whose pending internet-facing load balancers would be created."""
-    mended = (each.question for each in found if each.kind == "mends")
-    return sorted({question.cluster for question in mended if question.scheme is Scheme.INTERNET_FACING})
+    fixed = (each.question for each in found if each.kind == "mends")
+    return sorted({question.cluster for question in fixed if question.scheme is Scheme.INTERNET_FACING})
 
 
 def exposure(found: Iterable[Difference]) -> str | None:

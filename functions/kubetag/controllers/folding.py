@@ -8,6 +8,7 @@ from kubetag.estate.model import Vpc
 from kubetag.wording import listing
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 
 def has_ipv6(vpc: Vpc) -> bool:
@@ -15,17 +16,21 @@ def has_ipv6(vpc: Vpc) -> bool:
     return any(subnet.ipv6 for subnet in vpc.subnets) or any(each.dualstack for each in vpc.balancers)
 
 
-def folded(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    """The items that have the same key, in order of first appearance."""
-    groups: dict[Hashable, list[T]] = {}
+def by_key(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """The items that have each key, in order of first appearance."""
+    groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
+    return groups
+
+
+def folded(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    return list(by_key(items, key).values())
 
 
 def kinds(questions: Iterable[Question]) -> str:
     """For questions about one scheme: `ALB and NLB (lbc), Classic or NLB (ccm)`."""
-    return ", ".join(f"{_kinds(group)} ({group[0].asker})" for group in folded(questions, lambda each: each.asker))
+    return ", ".join(f"{_kinds(group)} ({asker})" for asker, group in by_key(questions, lambda q: q.asker).items())
 
 
 def _kinds(questions: list[Question]) -> str:

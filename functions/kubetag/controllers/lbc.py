@@ -13,12 +13,11 @@ from kubetag.controllers.placement import (
     Steps,
     SubnetVerdict,
 )
-from kubetag.estate.model import ORDINARY_ZONE, Controller, LoadBalancer, Scheme, Subnet
+from kubetag.estate.model import ORDINARY_ZONE, Controller, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
 
 CURRENT = "3.5"
 _GROUP_TAGS = "--service-target-eni-security-group-tags"
-_TOO_FEW = "subnets count less than minimal required count: 1 < 2"
 
 
 class LoadBalancerController(Model):
@@ -46,9 +45,7 @@ class LoadBalancerController(Model):
         if not controller.since(2, 1, 2):
             filters[SubnetVerdict.NO_CLUSTER_TAG] = lambda subnet: subnet.tags.get(key) in (t.OWNED, t.SHARED)
         elif _gate(question, "SubnetsClusterTagCheck", True) or not controller.since(2, 4, 3):
-            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: (
-                key in subnet.tags or not t.hidden_from(subnet.tags, name)
-            )
+            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: not t.hidden_from(subnet.tags, name)
         if controller.since(2, 13 if pool is Pool.SELECTED else 3):
             filters[SubnetVerdict.FEW_ADDRESSES] = lambda subnet: subnet.free_ips >= MIN_FREE_ADDRESSES
         if question.dualstack and controller.since(3, 5):
@@ -74,15 +71,9 @@ class LoadBalancerController(Model):
         elif placement.error is Failure.MIXED_LOCALES:
             text = f"subnets in multiple locales: [{' '.join(_locales(placement.winners, question.controller))}]"
         else:
-            text = _TOO_FEW
+            text = "subnets count less than minimal required count: 1 < 2"
         discovered = question.kind == "alb" and placement.pool is not Pool.SELECTED
         return f"couldn't auto-discover subnets: {text}" if discovered else text
-
-    def kind_of(self, balancer: LoadBalancer) -> str:
-        return "alb" if balancer.kind == "alb" else "nlb"
-
-    def has_cluster_tag(self, tags: t.Tags, cluster: str) -> bool:
-        return t.cluster_key(cluster) in tags
 
     def rediscovers(self, controller: Controller) -> bool:
         return not controller.since(2, 3)
@@ -91,10 +82,8 @@ class LoadBalancerController(Model):
         return super().claims_group(tags, question) and question.pairs(_GROUP_TAGS).items() <= tags.items()
 
     def group_tag(self, question: Question, claimed: Iterable[t.Tags]) -> str:
-        key, further = (
-            super().group_tag(question, claimed),
-            ",".join(map("=".join, question.pairs(_GROUP_TAGS).items())),
-        )
+        key = super().group_tag(question, claimed)
+        further = ",".join(map("=".join, question.pairs(_GROUP_TAGS).items()))
         return f"{key} together with {further} ({_GROUP_TAGS})" if further else key
 
     def group_error(self, question: Question, claimed: int) -> str | None:
@@ -128,12 +117,8 @@ def _candidate_test(scheme: Scheme, pool: Pool) -> Callable[[Subnet], bool]:
 
 def _locales(subnets: Sequence[Subnet], controller: Controller) -> list[str]:
     """A release takes a locale that it does not know for an ordinary zone."""
-    return sorted(
-        {
-            locale if controller.since(*((2, 0, 1) if locale == "outpost" else (2, 2))) else ORDINARY_ZONE
-            for locale in {subnet.locale for subnet in subnets}
-        }
-    )
+    known_since = {subnet.locale: (2, 0, 1) if subnet.locale == "outpost" else (2, 2) for subnet in subnets}
+    return sorted({locale if controller.since(*since) else ORDINARY_ZONE for locale, since in known_since.items()})
 
 
 def _no_subnet(placement: Placement) -> str:

@@ -165,7 +165,7 @@ class Model(ABC):
     current: str | None
     """The release that is modelled when no version is known."""
     kinds: tuple[str, ...]
-    """The kinds of load balancer that it places differently."""
+    """The kinds of load balancer that it places differently. Any other is placed like the last."""
     needs_role: bool
     """Its candidates are the subnets with the role. Otherwise it goes by routes, and the role only breaks ties."""
     fallback_since: tuple[int, int] | None = None
@@ -177,9 +177,6 @@ class Model(ABC):
     stack_domain = ""
     """In the key of the tag that names a load balancer's object, as in `ingress.DOMAIN/stack`."""
     closed_source = False
-
-    def discover(self, subnets: Sequence[Subnet], question: Question) -> Placement:
-        return self.place(subnets, question, self.pool(subnets, question))
 
     def choose(self, selected: Sequence[Subnet], question: Question) -> Placement:
         """The choice among subnets that a selector matched."""
@@ -205,12 +202,8 @@ class Model(ABC):
     @abstractmethod
     def message(self, placement: Placement) -> str: ...
 
-    @abstractmethod
-    def kind_of(self, balancer: LoadBalancer) -> str:
-        """Which of `kinds` a live load balancer was placed as."""
-
-    @abstractmethod
-    def has_cluster_tag(self, tags: Tags, cluster: str) -> bool: ...
+    def has_cluster_tag(self, tags: Tags, cluster: str) -> bool:
+        return cluster_key(cluster) in tags
 
     def rediscovers(self, controller: Controller) -> bool:
         """Whether it runs discovery again for load balancers that exist, and acts on the answer."""

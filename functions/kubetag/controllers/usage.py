@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from kubetag.controllers.ccm import has_cluster_tag
+from kubetag.controllers import ccm
 from kubetag.controllers.discovery import discover, questions
 from kubetag.estate.model import ORDINARY_ZONE, Cluster, Owner, Part, RouteTable, Vpc
 from kubetag.policy.in_cluster import UNREAD_NAME
@@ -20,7 +20,7 @@ def controller_names(vpc: Vpc, cluster: Cluster) -> set[str]:
 def subnets_of(vpc: Vpc, cluster: Cluster) -> set[str]:
     """Those tagged for it, holding its nodes, or picked by its discovery."""
     picked = {each for question in questions(cluster, False) for each in discover(vpc.subnets, question).subnets}
-    tagged = {subnet.id for name in cluster.names for subnet in vpc.subnets if has_cluster_tag(subnet.tags, name)}
+    tagged = {each.id for name in cluster.names for each in vpc.subnets if ccm.MODEL.has_cluster_tag(each.tags, name)}
     return picked | tagged | cluster.node_subnets
 
 

@@ -19,9 +19,6 @@ class SubnetReason(NamedTuple):
     """`won` its zone, `lost` it, or the `SubnetVerdict` that kept it out."""
     reason: str
 
-    def to_json(self) -> dict[str, str]:
-        return {"subnet": self.subnet, "verdict": self.verdict, "reason": self.reason}
-
 
 def judge(subnets: Iterable[Subnet], placement: Placement) -> list[SubnetReason]:
     question = placement.question

@@ -34,12 +34,12 @@ class Explained(NamedTuple):
             return FINDINGS
         if self.effects:
             return INCOMPLETE if any(each.unknown for each in self.effects) else CLEAN
-        return FINDINGS if any(each.troubled for each in self.explanations) else CLEAN
+        return FINDINGS if any(each.has_problem for each in self.explanations) else CLEAN
 
     def to_json(self) -> dict[str, Any]:
         return {
             "placements": [placement for each in self.explanations for placement in each.placements_json()],
-            "fixes": [remedy for each in self.explanations for remedy in each.remedies_json()],
+            "fixes": [fix for each in self.explanations for fix in each.fixes_json()],
             "effects": [each.to_json() for each in self.effects],
             "assumptions": assumptions([each.cluster for each in self.explanations]),
             "notes": [*caveats((each.vpc, each.cluster) for each in self.explanations), *self.notes],

@@ -20,10 +20,6 @@ _FORMS = {"--set": "SUBNET:KEY=VALUE", "--unset": "SUBNET:KEY"}
 
 def read_edits(vpcs: Sequence[Vpc], sets: Sequence[str], unsets: Sequence[str]) -> list[tuple[Vpc, list[Change]]]:
     """The edited VPCs, each with its changes."""
-    by_id: dict[str, list[tuple[int, Subnet]]] = {}
-    for n, vpc in enumerate(vpcs):
-        for subnet in vpc.subnets:
-            by_id.setdefault(subnet.id, []).append((n, subnet))
     edited: dict[int, list[Change]] = {}
     for flag, text in dict.fromkeys([*(("--set", each) for each in sets), *(("--unset", each) for each in unsets)]):
         # An id holds no colon, and a key may.
@@ -31,7 +27,7 @@ def read_edits(vpcs: Sequence[Vpc], sets: Sequence[str], unsets: Sequence[str]) 
         try:
             if not rest or not name.startswith("subnet-"):
                 raise BadInput(f"write it as {_FORMS[flag]}, where SUBNET is a subnet's id")
-            n, subnet = _subnet_named(name, by_id, vpcs)
+            n, subnet = _subnet_named(name, vpcs)
             edited.setdefault(n, []).append((_set if flag == "--set" else _unset)(subnet, rest))
         except BadInput as error:
             raise BadInput(f"{flag} {text}: {error}") from None
@@ -41,14 +37,16 @@ def read_edits(vpcs: Sequence[Vpc], sets: Sequence[str], unsets: Sequence[str]) 
     return [(vpcs[n], changes) for n, changes in sorted(edited.items())]
 
 
-def _subnet_named(name: str, by_id: dict[str, list[tuple[int, Subnet]]], vpcs: Sequence[Vpc]) -> tuple[int, Subnet]:
-    if name not in by_id:
-        near = nearest(name, list(by_id))
+def _subnet_named(name: str, vpcs: Sequence[Vpc]) -> tuple[int, Subnet]:
+    """With the index of its VPC."""
+    found = [(n, subnet) for n, vpc in enumerate(vpcs) for subnet in vpc.subnets if subnet.id == name]
+    if not found:
+        near = nearest(name, (subnet.id for vpc in vpcs for subnet in vpc.subnets))
         raise BadInput(f"no subnet {name} was found" + (f"; did you mean {near}?" if near else ""))
-    if len(by_id[name]) > 1:
-        accounts = listing(vpcs[n].read.account for n, _ in by_id[name])
+    if len(found) > 1:
+        accounts = listing(vpcs[n].read.account for n, _ in found)
         raise BadInput(f"the subnet was read in {accounts}, and tags are per account; read only one of them")
-    return by_id[name][0]
+    return found[0]
 
 
 def _set(subnet: Subnet, text: str) -> Change:
@@ -72,7 +70,7 @@ def _unset(subnet: Subnet, text: str) -> Change:
     pairs = {f"{key}={value}": key for key, value in subnet.tags.items()}
     key = next((each for each in (text, text.replace("\\=", "="), pairs.get(text)) if each in subnet.tags), None)
     if key is None:
-        near = nearest(text, list(subnet.tags))
+        near = nearest(text, subnet.tags)
         raise BadInput("the subnet has no such tag" + (f"; did you mean {near}?" if near else ""))
     return Change(subnet.id, key, subnet.tags[key], None)
 

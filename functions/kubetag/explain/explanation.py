@@ -11,7 +11,7 @@ from kubetag.controllers.placement import Placement, Question
 from kubetag.controllers.usage import node_zones
 from kubetag.controllers.verdicts import judge
 from kubetag.estate.model import Cluster, Scheme, place_of
-from kubetag.explain.remedy import Remedy, remedy
+from kubetag.explain.fix import DiscoveryFix, fix_discovery
 from kubetag.explain.what_if import answer_json, change_json, question_json
 from kubetag.gate.admit import Gate
 from kubetag.rules import discovery_fails
@@ -42,19 +42,16 @@ class Explanation:
 
     def missed_zones(self, placement: Placement) -> list[str]:
         """Those with nodes, to which a load balancer with this placement would send no traffic."""
-        return [] if placement.error else sorted(self._node_zones - {subnet.zone for subnet in placement.winners})
+        served = {subnet.zone for subnet in placement.winners}
+        return [] if placement.error else sorted(node_zones(self.vpc, self.cluster) - served)
 
     @cached_property
-    def _node_zones(self) -> set[str]:
-        return node_zones(self.vpc, self.cluster)
-
-    @cached_property
-    def remedies(self) -> dict[Scheme, Remedy]:
+    def fixes(self) -> dict[Scheme, DiscoveryFix]:
         failing = {scheme: [each.question for each in shown if each.error] for scheme, shown in self.relevant.items()}
-        return {scheme: remedy(self._gate, asked) for scheme, asked in failing.items() if asked}
+        return {scheme: fix_discovery(self._gate, asked) for scheme, asked in failing.items() if asked}
 
     @cached_property
-    def troubled(self) -> bool:
+    def has_problem(self) -> bool:
         """Whether a placement is blocked, or fails for a scheme that the VPC is meant to serve.
 
         A private VPC's lack of public subnets is no fault.
@@ -70,35 +67,27 @@ class Explanation:
         return any(each.error for each in shown) and any(discovery_fails.check(context))
 
     def placements_json(self) -> list[dict[str, Any]]:
-        # ALBs and NLBs choose alike.
-        verdicts: dict[Question, list[dict[str, str]]] = {}
-        described = []
-        for placement in self.placements:
-            question = placement.question
-            alike = question._replace(kind="")
-            if alike not in verdicts:
-                verdicts[alike] = [each.to_json() for each in judge(self.vpc.subnets, placement)]
-            described.append(
-                question_json(question)
-                | answer_json(placement)
-                | {"blockers": [blocker.to_json() for blocker in self.blockers[question]]}
-                | {"missed_zones": self.missed_zones(placement)}
-                | Provenance.of(self.cluster, question.controller).to_json()
-                | place_of(self.vpc)
-                | {"by_routes": placement.by_routes, "verdicts": verdicts[alike]}
-            )
-        return described
+        return [
+            question_json(each.question)
+            | answer_json(each)
+            | {"blockers": [blocker.to_json() for blocker in self.blockers[each.question]]}
+            | {"missed_zones": self.missed_zones(each)}
+            | Provenance.of(self.cluster, each.question.controller).to_json()
+            | place_of(self.vpc)
+            | {"by_routes": each.by_routes, "verdicts": [reason._asdict() for reason in judge(self.vpc.subnets, each)]}
+            for each in self.placements
+        ]
 
-    def remedies_json(self) -> list[dict[str, Any]]:
+    def fixes_json(self) -> list[dict[str, Any]]:
         return [
             {"cluster": self.cluster.name, "scheme": str(scheme)}
             | place_of(self.vpc)
             | {
                 "changes": list(map(change_json, found.changes)),
                 "commands": found.commands(self.vpc.read.region),
-                "mends": [question_json(question) for question in found.mends],
+                "mends": [question_json(question) for question in found.fixed],
                 "obstacles": [question_json(question) | {"reason": why} for question, why in found.obstacles.items()],
                 "notes": found.notes,
             }
-            for scheme, found in self.remedies.items()
+            for scheme, found in self.fixes.items()
         ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, subnet_blocks
 from kubetag.controllers.discovery import discover, model_of
-from kubetag.controllers.folding import folded
+from kubetag.controllers.folding import by_key
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Question
 from kubetag.estate.model import ORDINARY_ZONE, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF
@@ -41,8 +41,10 @@ class Suggestions:
     def for_discovery(self, subnets: Sequence[Subnet], question: Question, zones: set[str]) -> Iterator[list[Change]]:
         """Changes to try in turn: with the hidden subnets of `zones`, with those of every zone, and the plan alone."""
         hidden = [gap for gap in self._hidden if gap.scheme is question.scheme]
-        for entered in folded([[gap for gap in hidden if gap.zone in zones], hidden], len):
-            yield self._changes(subnets, question, entered[0])
+        with_nodes = [gap for gap in hidden if gap.zone in zones]
+        yield self._changes(subnets, question, with_nodes)
+        if hidden != with_nodes:
+            yield self._changes(subnets, question, hidden)
         role, tags = ROLE_OF[question.scheme], {subnet.id: subnet.tags for subnet in retagged(subnets, self._planned)}
         holders = {each.id: each.tags for each in subnets if t.has_role(tags[each.id], role)}
         pending = (c for c in self._planned if c.resource in holders and holders[c.resource].get(c.key) == c.old)
@@ -61,8 +63,8 @@ class Suggestions:
             had = (context.subnets[each.id] for each in edges if t.has_role(tags[each.id], role))
             roles = [c for c in roles if all(c.resource != each.id for each in edges)] + [*edits(had, {role: None})]
         if needs_role and not placement.by_routes and len(chosen) == len(open_zones):
-            heirs = (gap.options[0] for gap in hidden if role not in tags[gap.options[0].id])
-            roles += [role_change(context, each, role, "") for each in heirs if not self._barred(each, role)]
+            best = (gap.options[0] for gap in hidden if role not in tags[gap.options[0].id])
+            roles += [role_change(context, each, role, "") for each in best if not self._barred(each, role)]
         placement = discover(retagged(subnets, roles), question)
         kept_out = [
             subnet
@@ -89,10 +91,8 @@ class Suggestions:
     def obstacle(self, question: Question) -> str:
         """Why the findings hold no fix: a person must choose, or there are too few subnets."""
         context, scheme, role = self._context, question.scheme, ROLE_OF[question.scheme]
-        own, declare = (
-            [g for g in (*self._gaps, *self._hidden) if g.scheme is scheme],
-            role_missing.how_to_declare(role),
-        )
+        own = [gap for gap in (*self._gaps, *self._hidden) if gap.scheme is scheme]
+        declare = role_missing.how_to_declare(role)
         if asked := [g for g in own if not g.decided and not all(self._unusable(s, question) for s in g.options)]:
             questions = (role_missing.question(context, gap) for gap in asked)
             return sentences(*questions, f"Choose the subnet for {listing(g.zone for g in asked)}, and {declare}.")
@@ -113,6 +113,6 @@ class Suggestions:
             lack = f"only {min(zones)} has a usable {tier}, and an ALB needs two zones" if zones else None
             text = f"No fix by tags: {lack or f'the VPC has no usable {tier}'}."
             text += f" Add one{' in another zone' if zones else ''}, or choose a subnet and {declare}."
-        groups = folded((each for each, why in reasons.items() if why), reasons.get)
-        listed = "; ".join(f"{listing(group, 4)}, {reasons[group[0]]}" for group in groups)
+        groups = by_key((each for each, why in reasons.items() if why), reasons.get)
+        listed = "; ".join(f"{listing(group, 4)}, {why}" for why, group in groups.items())
         return sentences(text, f"Ruled out: {listed}." if listed else "")

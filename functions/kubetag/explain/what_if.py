@@ -6,8 +6,8 @@ from typing import Any
 from kubetag import clock
 from kubetag.controllers.assumptions import assumptions, caveats
 from kubetag.controllers.blockers import Blocker, blockers
-from kubetag.controllers.discovery import all_clusters
-from kubetag.controllers.effect import Difference, differences, exposure
+from kubetag.controllers.discovery import all_clusters, simulate
+from kubetag.controllers.effect import Difference, between, exposure
 from kubetag.controllers.placement import Placement, Question
 from kubetag.estate.model import Vpc, place_of
 from kubetag.explain.edits import side_effects
@@ -21,7 +21,8 @@ class WhatIf:
     def __init__(self, before: Vpc, after: Vpc, policy: Policy, changes: Sequence[Change] = ()) -> None:
         self.before, self.after, self.changes = before, after, changes
         self._clusters = {each.name: each for vpc in (after, before) for each in all_clusters(vpc, policy)}
-        self.differences = differences(before, after, policy)
+        by_name = [self._clusters[name] for name in sorted(self._clusters)]
+        self.differences = between(*(simulate(vpc.subnets, by_name, possible=True) for vpc in (before, after)))
         self.safety = assess(before, after, policy, clock.now())
         self.harms, self.unknown, self.safe = self.safety.harms, self.safety.unknown, self.safety.safe
         clusters, readers = self.safety.judge.clusters, self.safety.judge.readers

@@ -39,7 +39,6 @@ class Approvals:
     def __init__(self, context: Context, admitted: Iterable[Change]) -> None:
         self._context, self._vpc = context, context.vpc
         self._declared = {c.resource for c in admitted if c.key == t.ELB and c.new in t.ROLE_VALUES and not c.inferred}
-        self._readers: dict[str, str] = {}
 
     def reason(self, change: Change) -> str | None:
         """What could happen; None if the change needs no approval."""
@@ -50,10 +49,9 @@ class Approvals:
             return self._unknown_classes_here(change.key) or None
         if change.slot in context.memory.had_role or self._is_required(change):
             return None
-        if change.key not in self._readers:
-            self._readers[change.key] = self._unknown_classes_here(change.key) or self._unknown_elsewhere(change.key)
+        node_classes = self._unknown_classes_here(change.key) or self._unknown_elsewhere(change.key)
         first_public = self._first_public if change.key == t.ELB else ""
-        return sentences(first_public, self._readers[change.key], self._unassociated(change)) or None
+        return sentences(first_public, node_classes, self._unassociated(change)) or None
 
     def _is_required(self, change: Change) -> bool:
         tags = self._context.subnets[change.resource].tags
@@ -86,18 +84,15 @@ class Approvals:
         )
 
     def _unknown_classes_here(self, key: str) -> str:
+        here = [each for each in self._vpc.read.autoscalers if each.vpc == self._vpc.id]
         for cluster in self._context.clusters:
-            programs = {each.program for each in self._autoscalers_here if each.cluster == cluster.name}
+            programs = {each.program for each in here if each.cluster == cluster.name}
             programs |= {AUTO_MODE} & {each.name for each in cluster.protected}
             if unknown := _unknown(cluster.settings, programs):
                 return _warning(cluster.settings, cluster.name, unknown, key, "")
             if Source.SECURITY_GROUPS in self._vpc.read.failed and KARPENTER not in cluster.settings.node_classes:
                 return f"Security groups could not be read, so Karpenter may run unseen and select subnets by {key}."
         return ""
-
-    @cached_property
-    def _autoscalers_here(self) -> list[Autoscaler]:
-        return [each for each in self._vpc.read.autoscalers if each.vpc == self._vpc.id]
 
     def _unknown_elsewhere(self, key: str) -> str:
         """Once a subnet outside a node class's VPC has the role, one that selects by it alone is astray already."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kubetag.controllers.discovery import Discovery, names_on, questions
+from kubetag.controllers.folding import by_key, folded
 from kubetag.controllers.placement import Placement, Question, SubnetVerdict
 from kubetag.estate.model import (
     BALANCERS,
@@ -82,11 +83,8 @@ class Context:
     @cached_property
     def plain(self) -> dict[str, Scheme]:
         """The scheme that each subnet is plainly routed for, unless the policy forbids it that role."""
-        return {
-            subnet: scheme
-            for subnet, scheme in plain_schemes(self.vpc).items()
-            if not self.ban(subnet, ROLE_OF[scheme])
-        }
+        schemes = plain_schemes(self.vpc)
+        return {subnet: scheme for subnet, scheme in schemes.items() if not self.ban(subnet, ROLE_OF[scheme])}
 
     @cached_property
     def subnets(self) -> dict[str, Subnet]:
@@ -95,10 +93,7 @@ class Context:
     @cached_property
     def balancers(self) -> dict[str | None, list[LoadBalancer]]:
         """By the name of their cluster."""
-        found: dict[str | None, list[LoadBalancer]] = {}
-        for balancer in self.vpc.balancers:
-            found.setdefault(balancer.cluster, []).append(balancer)
-        return found
+        return by_key(self.vpc.balancers, lambda balancer: balancer.cluster)
 
     def balancers_of(self, cluster: Cluster) -> list[LoadBalancer]:
         """Under any name that its controllers go by."""
@@ -150,10 +145,7 @@ class Context:
 
     def apart(self, rule: str, resources: Iterable[R]) -> list[list[R]]:
         """Those that stand, and those that the policy excepts. A finding for each says nothing of the other."""
-        groups: dict[bool, list[R]] = {}
-        for resource in resources:
-            groups.setdefault(self.exceptions.names(rule, resource.id), []).append(resource)
-        return list(groups.values())
+        return folded(resources, lambda resource: self.exceptions.names(rule, resource.id))
 
     @cached_property
     def resources(self) -> dict[str, Resource]:

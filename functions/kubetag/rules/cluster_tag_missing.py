@@ -25,16 +25,12 @@ NAME = "cluster-tag-missing"
 
 def check(context: Context) -> Iterator[Finding]:
     planned = {change.resource for change in context.proposed if change.key in t.ROLE_KEYS}
-    with_role = [
-        subnet
-        for subnet in context.vpc.subnets
-        if (subnet.id in planned or _has_a_role(subnet)) and not subnet.unmanaged
-    ]
+    managed = (subnet for subnet in context.vpc.subnets if not subnet.unmanaged)
+    with_role = [subnet for subnet in managed if subnet.id in planned or _has_a_role(subnet)]
     undeclared = not all(cluster.settings.shared for cluster in context.clusters)
     for cluster in context.clusters:
-        key = cluster.key
         wanted = with_role if cluster.settings.shared else _needed_but_hidden(context, cluster)
-        for lacking in context.apart(NAME, (subnet for subnet in wanted if key not in subnet.tags)):
+        for lacking in context.apart(NAME, (subnet for subnet in wanted if cluster.key not in subnet.tags)):
             yield _finding(context, cluster, lacking, undeclared)
 
 

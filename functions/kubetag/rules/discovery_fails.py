@@ -25,7 +25,7 @@ NAME = "discovery-fails"
 _CAUSES = (key_typo.NAME, role_missing.NAME, role_value.NAME, cluster_tag_missing.NAME, lb_subnet_full.NAME)
 
 Cause = tuple[list[Subnet], str, str]
-"""Subnets, what they have that is wrong, and the remedy."""
+"""Subnets, what they have that is wrong, and the fix."""
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -60,9 +60,7 @@ def _finding(
 ) -> Finding:
     first = failed[0]
     causes = list(_causes(context, first, meant))
-    culprits = {
-        subnet.id for placement in failed for cause in _causes(context, placement, meant) for subnet in cause[0]
-    }
+    culprits = {subnet.id for each in failed for subnets, _, _ in _causes(context, each, meant) for subnet in subnets}
     why = "; ".join(
         f"{context.named(subnet.id for subnet in subnets)} {'has' if len(subnets) == 1 else 'have'} {matter}"
         for subnets, matter, _ in causes
@@ -71,12 +69,10 @@ def _finding(
     impact = f'Its Service or Ingress stays pending, with "{first.message}".'
     if stuck:
         impact += f" Live load balancers get no more target updates unless their subnets are pinned: {listing(stuck)}."
-    fixes = [*(remedy for _, _, remedy in causes), f"{explain_command(cluster.name)} shows what to change."]
+    fixes = [*(fix for _, _, fix in causes), f"{explain_command(cluster.name)} shows what to change."]
     if all(cluster.sources.get(each.question.controller.name) is Evidence.DEFAULT for each in failed):
-        title = model_of(first.question.controller).title
-        fixes.append(
-            f"The {title} is assumed: if it does not run there, list the cluster's `controllers` in the policy."
-        )
+        assumed = f"The {first.model.title} is assumed"
+        fixes.append(f"{assumed}: if it does not run there, list the cluster's `controllers` in the policy.")
     return Finding(
         NAME,
         f"{cluster.name} {first.question.scheme}",
@@ -94,8 +90,8 @@ def _causes(context: Context, placement: Placement, meant: list[Subnet]) -> Iter
     question = placement.question
     if placement.error is Failure.MIXED_LOCALES:
         odd = [subnet for subnet in placement.winners if subnet.locale != ORDINARY_ZONE]
-        remedy = f"Put {ROLE_OF[question.scheme]} on subnets in ordinary zones, and on no others."
-        yield odd, "a Local Zone, Wavelength or Outpost location, which cannot be mixed with others", remedy
+        fix = f"Put {ROLE_OF[question.scheme]} on subnets in ordinary zones, and on no others."
+        yield odd, "a Local Zone, Wavelength or Outpost location, which cannot be mixed with others", fix
         return
     tag = f"Add {cluster_key(question.name_in_tags)}=shared there."
     matters = {
@@ -109,26 +105,21 @@ def _causes(context: Context, placement: Placement, meant: list[Subnet]) -> Iter
         SubnetVerdict.EDGE_ZONE: ("a Local Zone or Wavelength location", "Add a subnet in an ordinary zone."),
     }
     served = {subnet.zone for subnet in placement.winners}
-    missed = {
-        verdict: wanted
-        for verdict, subnets in context.dropped(question).items()
-        if (wanted := [subnet for subnet in subnets if subnet.zone not in served and not subnet.unmanaged])
-    }
-    for verdict, subnets in missed.items():
-        yield subnets, *matters[verdict]
+    missed = False
+    for verdict, subnets in context.dropped(question).items():
+        if wanted := [subnet for subnet in subnets if subnet.zone not in served and not subnet.unmanaged]:
+            missed = True
+            yield wanted, *matters[verdict]
     is_candidate = placement.model.steps(question, placement.pool).is_candidate
     if passed_over := [subnet for subnet in meant if subnet.zone not in served and not is_candidate(subnet)]:
-        if not model_of(question.controller).needs_role:
+        if not placement.model.needs_role:
             yield passed_over, "no route to an internet gateway", "Add such a route, or name subnets in the Service."
         else:
             role = ROLE_OF[question.scheme]
             yield passed_over, f"no {role}=1", f"Put {role}=1 on one subnet in each zone."
     elif not missed:
-        yield (
-            list(placement.winners) or meant,
-            "no partner in a second zone, which an ALB needs",
-            "Add a subnet in a second zone.",
-        )
+        alone = list(placement.winners) or meant
+        yield alone, "no partner in a second zone, which an ALB needs", "Add a subnet in a second zone."
 
 
 RULE = Rule(NAME, check, uses=TRACES | BALANCERS, stage=Stage.CONSEQUENCES)

@@ -1,12 +1,12 @@
 """Which subnet should get a role in a zone that has none. The manual of `role-missing` has the steps."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from kubetag import tags as t
+from kubetag.controllers.folding import by_key
 from kubetag.estate.evidence import CONTROLLER_OF
 from kubetag.estate.model import ORDINARY_ZONE, Exit, LoadBalancer, Scheme, Subnet
 from kubetag.estate.owners import balancer_owner
@@ -62,10 +62,8 @@ def _gaps(context: Context, scheme: Scheme, counts: Callable[[Subnet], bool]) ->
     with_role = [subnet for subnet in subnets if _has_or_gets(context, subnet, scheme)]
     closed = {each.zone for each in with_role} | {each.zone for each in subnets if each.id in context.memory.unsettled}
     routed = [subnet for subnet in subnets if context.plain.get(subnet.id) is scheme]
-    candidates = defaultdict(list)
-    for subnet in routed:
-        if subnet.zone not in closed and counts(subnet) and not ruled_out(context, subnet, scheme):
-            candidates[subnet.zone].append(subnet)
+    in_open_zones = (subnet for subnet in routed if subnet.zone not in closed and counts(subnet))
+    candidates = [subnet for subnet in in_open_zones if not ruled_out(context, subnet, scheme)]
     if not candidates:
         return
     in_use = _under_balancers(context, scheme)
@@ -75,7 +73,7 @@ def _gaps(context: Context, scheme: Scheme, counts: Callable[[Subnet], bool]) ->
     live_tier, role_tier = (
         any(each.zone in node_zones and each.id not in launch_subnets for each in tier) for tier in (in_use, with_role)
     )
-    for zone, several in sorted(candidates.items()):
+    for zone, several in sorted(by_key(candidates, lambda subnet: subnet.zone).items()):
         options = [subnet for subnet in several if not is_for_pods(subnet)] or several
         with_nodes = [subnet for subnet in options if subnet.id in launch_subnets]
         if used := [subnet for subnet in in_use if subnet.zone == zone]:
@@ -84,9 +82,8 @@ def _gaps(context: Context, scheme: Scheme, counts: Callable[[Subnet], bool]) ->
         elif with_nodes and (live_tier or (role_tier and len(options) > 1)):
             yield Gap(scheme, zone, options, Basis.NODES, conflict=True)
         else:
-            yield Gap(
-                scheme, zone, with_nodes or options, Basis.NODES if with_nodes and len(options) > 1 else Basis.ROUTES
-            )
+            basis = Basis.NODES if with_nodes and len(options) > 1 else Basis.ROUTES
+            yield Gap(scheme, zone, with_nodes or options, basis)
 
 
 def _has_or_gets(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
@@ -101,13 +98,8 @@ def _under_balancers(context: Context, scheme: Scheme) -> list[Subnet]:
     balancers = [each for cluster in context.clusters for each in context.workload_balancers(cluster)]
     balancers += [each for each in context.vpc.balancers if _has_lost_its_cluster(context, each)]
     ids = {subnet for balancer in balancers if balancer.scheme is scheme for subnet in balancer.subnets}
-    return [
-        subnet
-        for subnet in context.vpc.subnets
-        if subnet.id in ids
-        and context.declared_roles(subnet) is None
-        and not is_wrongly_inferred(context, subnet, scheme)
-    ]
+    undeclared = (each for each in context.vpc.subnets if each.id in ids and context.declared_roles(each) is None)
+    return [subnet for subnet in undeclared if not is_wrongly_inferred(context, subnet, scheme)]
 
 
 def _has_lost_its_cluster(context: Context, balancer: LoadBalancer) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from kubetag.controllers.blockers import is_full
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES
-from kubetag.estate.model import BALANCERS, NETWORK, LoadBalancer
+from kubetag.estate.model import BALANCERS, NETWORK
 from kubetag.findings import Finding
 from kubetag.rules.base import Context, Rule
 
@@ -17,22 +17,19 @@ NAME = "lb-subnet-full"
 
 
 def check(context: Context) -> Iterator[Finding]:
-    full = {subnet.id for subnet in context.vpc.subnets if is_full(subnet)}
-    tenants: dict[str, list[LoadBalancer]] = {}
-    for cluster in context.clusters if full else ():
-        for balancer in context.balancers_of(cluster):
-            for subnet in full.intersection(balancer.subnets):
-                tenants.setdefault(subnet, []).append(balancer)
-    for subnet, balancers in sorted(tenants.items()):
+    live = [each for cluster in context.clusters for each in context.balancers_of(cluster)]
+    for subnet in filter(is_full, context.vpc.subnets):
+        if not (balancers := [each for each in live if subnet.id in each.subnets]):
+            continue
         ids = tuple(balancer.id for balancer in balancers)
         # A network load balancer keeps its one address in each zone, however it grows.
         scales = any(balancer.kind in ("alb", "classic") for balancer in balancers)
         yield Finding(
             NAME,
-            subnet,
-            (subnet, *ids),
-            f"{context.label(subnet)}, which holds {context.named(ids)}, has too few free addresses: "
-            f"{context.subnets[subnet].free_ips}, where load balancers need {MIN_FREE_ADDRESSES}.",
+            subnet.id,
+            (subnet.id, *ids),
+            f"{subnet.label}, which holds {context.named(ids)}, has too few free addresses: "
+            f"{subnet.free_ips}, where load balancers need {MIN_FREE_ADDRESSES}.",
             "Without addresses it cannot scale or replace its nodes, and clients may get errors or time out."
             if scales
             else "It keeps running, but if its Service is recreated, ELB refuses the subnet or the zone is left out.",

@@ -12,7 +12,7 @@ from kubetag import tags as t
 from kubetag.controllers.blockers import is_full
 from kubetag.controllers.discovery import question_for
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES
-from kubetag.estate.model import BALANCERS, NETWORK, ORDINARY_ZONE, Cluster, LoadBalancer, Source, Subnet
+from kubetag.estate.model import BALANCERS, NETWORK, ORDINARY_ZONE, Cluster, LoadBalancer, Source
 from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Finding, Severity
 from kubetag.rules import cluster_tag_missing, role_missing, role_value
@@ -50,9 +50,9 @@ def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], 
     question = None if pinned else question_for(balancers[0], cluster)
     unserved = zones - {subnet.zone for subnet in context.placement(question).winners} if question else set()
     unusable = [subnet for subnet in meant if subnet.zone in unserved]
-    related = sorted(
-        {*(each for each in node_subnets if context.subnets[each].zone in zones), *(s.id for s in unusable)}
-    )
+    with_nodes = {each for each in node_subnets if context.subnets[each].zone in zones}
+    related = sorted(with_nodes | {subnet.id for subnet in unusable})
+    full = [subnet.id for subnet in unusable if is_full(subnet)]
     first = f"First give {listing(sorted(unserved))} a subnet that discovery can use"
     causes = (role_missing.NAME, role_value.NAME, cluster_tag_missing.NAME)
     return Finding(
@@ -62,7 +62,7 @@ def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], 
         sentences(
             f"Cluster {cluster.name} has nodes in {listing(sorted(zones))}, beyond the zones of "
             f"{count(len(ids), f'{scheme} load balancer')}: {context.named(ids)}.",
-            _too_full(context, unusable),
+            f"Fewer than {MIN_FREE_ADDRESSES} addresses are free in {context.named(full)}." if full else "",
         ),
         "Targets there get no traffic. With IP targets or `externalTrafficPolicy: Local`, a Service whose pods all run "
         "there is down.",
@@ -75,11 +75,6 @@ def _finding(context: Context, cluster: Cluster, balancers: list[LoadBalancer], 
         related=tuple(related),
         cause=context.cause(causes, (subnet.id for subnet in unusable), cluster.name),
     )
-
-
-def _too_full(context: Context, subnets: list[Subnet]) -> str:
-    full = [subnet.id for subnet in subnets if is_full(subnet)]
-    return f"Fewer than {MIN_FREE_ADDRESSES} addresses are free in {context.named(full)}." if full else ""
 
 
 RULE = Rule(NAME, check, NETWORK | BALANCERS | {Source.INSTANCES}, follows_nodes=True)

@@ -39,11 +39,8 @@ NAME = "role-missing"
 def check(context: Context) -> Iterator[Finding]:
     found = gaps(context)
     for scheme, key in ROLE_OF.items():
-        declared = [
-            subnet
-            for subnet in context.vpc.subnets
-            if key not in subnet.tags and not subnet.unmanaged and key in (context.declared_roles(subnet) or ())
-        ]
+        lacking = (subnet for subnet in context.vpc.subnets if key not in subnet.tags and not subnet.unmanaged)
+        declared = [subnet for subnet in lacking if key in (context.declared_roles(subnet) or ())]
         own = [gap for gap in found if gap.scheme is scheme]
         if declared or own:
             yield _finding(context, scheme, declared, own)
@@ -63,6 +60,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
         changes = asked_for
     ids = tuple(subnet.id for subnet in [*declared, *(each for gap in found for each in gap.options)])
     zones = context.zones(ids)
+    places = (at for subnet in context.vpc.subnets if subnet.zone in zones for at in (subnet.id, subnet.zone))
     written = writable(context, changes) if needed else tuple(asked_for)
     if needed or asked_for:
         impact = f"New {scheme} load balancers may stay pending, leave out a zone, or land in the wrong subnet."
@@ -79,9 +77,7 @@ def _finding(context: Context, scheme: Scheme, declared: list[Subnet], found: li
         changes=written,
         by_hand=tuple(changes),
         cause=key_typo.behind(context, ids, key),
-        replaces=tuple(
-            f"{NAME} {at} {scheme}" for s in context.vpc.subnets if s.zone in zones for at in (s.id, s.zone)
-        ),
+        replaces=tuple(f"{NAME} {at} {scheme}" for at in places),
     )
 
 

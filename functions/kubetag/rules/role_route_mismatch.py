@@ -85,9 +85,10 @@ def _our_mistake(context: Context, scheme: Scheme, subnets: list[Subnet]) -> Fin
     key, ids = ROLE_OF[scheme], tuple(subnet.id for subnet in subnets)
     public = scheme is Scheme.INTERNET_FACING
     # Where other subnets should have the role, they get it in the same command.
-    heirs = [c for each in context.found if each.rule == role_missing.NAME for c in each.by_hand if c.key == key]
+    moved = [c for each in context.found if each.rule == role_missing.NAME for c in each.by_hand if c.key == key]
     removals = [change._replace(inferred=True, takes_back=True) for change in edits(subnets, {key: None}, NAME)]
     used = {subnet for balancer in context.vpc.balancers for subnet in balancer.subnets}
+    ours = (change for change in removals if change.slot in context.memory.inferred and change.resource not in used)
     return Finding(
         NAME,
         f"{context.vpc.id} {scheme}",
@@ -99,10 +100,8 @@ def _our_mistake(context: Context, scheme: Scheme, subnets: list[Subnet]) -> Fin
         else "Internal load balancers go there, and not into the private subnets.",
         "Take the tag back; or, if it is right, declare the role in the policy.",
         Severity.CRITICAL if public and _has_public_balancer(context, subnets) else Severity.WARNING,
-        changes=writable(
-            context, (c for c in removals if c.slot in context.memory.inferred and c.resource not in used)
-        ),
-        by_hand=(*heirs, *removals),
+        changes=writable(context, ours),
+        by_hand=(*moved, *removals),
     )
 
 
@@ -110,18 +109,15 @@ def _facts(subnets: list[Subnet], scheme: Scheme) -> str:
     def fact(subnet: Subnet) -> str:
         if scheme is Scheme.INTERNAL:
             return "with a route to an internet gateway" if subnet.public else "with no default route"
-        return (
-            "closed to inbound connections" if subnet.reach is Reach.DROPPED else "with no route to an internet gateway"
-        )
+        dropped = subnet.reach is Reach.DROPPED
+        return "closed to inbound connections" if dropped else "with no route to an internet gateway"
 
     return " or ".join(dict.fromkeys(map(fact, subnets)))
 
 
 def _has_public_balancer(context: Context, subnets: list[Subnet]) -> bool:
-    ids = {subnet.id for subnet in subnets}
-    return any(
-        each.scheme is Scheme.INTERNET_FACING and ids.intersection(each.subnets) for each in context.vpc.balancers
-    )
+    public = (each for each in context.vpc.balancers if each.scheme is Scheme.INTERNET_FACING)
+    return any(subnet.id in balancer.subnets for balancer in public for subnet in subnets)
 
 
 def _writes(policy: Policy) -> list[Grant]:

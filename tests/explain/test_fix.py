@@ -30,26 +30,26 @@ def running(*controllers):
     return f"clusters: [{{name: blue, controllers: [{', '.join(controllers)}]}}]\n"
 
 
-def remedies(net, policy=""):
+def fixes(net, policy=""):
     vpc = net.vpc(policy)
-    return Explanation(Gate(vpc, policy_of(policy), NOW), vpc.clusters[0]).remedies
+    return Explanation(Gate(vpc, policy_of(policy), NOW), vpc.clusters[0]).fixes
 
 
 def fix(net, policy="", scheme=Scheme.INTERNET_FACING):
-    return remedies(net.eks("blue"), policy)[scheme]
+    return fixes(net.eks("blue"), policy)[scheme]
 
 
-def writes(remedy):
-    return {(change.resource, change.key, change.new) for change in remedy.changes}
+def writes(fix):
+    return {(change.resource, change.key, change.new) for change in fix.changes}
 
 
-def obstacle(remedy):
-    assert not remedy.calls
-    return next(iter(remedy.obstacles.values()))
+def obstacle(fix):
+    assert not fix.calls
+    return next(iter(fix.obstacles.values()))
 
 
 def test_a_working_ipv4_vpc_needs_no_fix():
-    assert remedies(tagged().eks("blue")) == {}
+    assert fixes(tagged().eks("blue")) == {}
 
 
 def test_every_zone_gets_the_role_and_the_exposure_is_named():
@@ -66,8 +66,8 @@ def test_an_internal_fix_prefers_private_subnets_and_exposes_nothing():
 
 def test_public_subnets_get_the_internal_role_only_once_the_policy_says_so():
     net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, ODD).eks("blue")
-    assert "roles: [internal-elb]" in obstacle(remedies(net)[Scheme.INTERNAL])
-    found = remedies(net, declare("internal-elb"))[Scheme.INTERNAL]
+    assert "roles: [internal-elb]" in obstacle(fixes(net)[Scheme.INTERNAL])
+    found = fixes(net, declare("internal-elb"))[Scheme.INTERNAL]
     assert writes(found) == {(subnet, INTERNAL_ELB, "1") for subnet in PUBLIC}
     assert "in the public subnet-pub-a and subnet-pub-b" in found.notes[0]
 
@@ -153,11 +153,11 @@ def test_in_random_vpcs_each_fix_does_what_it_says_and_harms_nobody():
             name, tags = f"{n}-{dice.choice([*'aabbc', 'lz'])}", dict(dice.sample(marks, dice.randint(0, 2)))
             net.subnet(name, dice.choice(["igw", "nat"]), tags, dice.choice([3, 99, 99, 99]), dice.random() < 0.3)
         vpc = net.vpc(policy)
-        for found in remedies(net, policy).values():
+        for found in fixes(net, policy).values():
             after = applied(vpc, found.changes)
             offered += bool(found.calls)
-            assert found.mends or found.obstacles
-            assert not any(discover(after.subnets, question).error for question in found.mends)
+            assert found.fixed or found.obstacles
+            assert not any(discover(after.subnets, question).error for question in found.fixed)
             assert harms_between(vpc, after, policy_of(policy)) == []
     assert offered > 50
 
@@ -169,7 +169,7 @@ def three_zones():
 @pytest.mark.parametrize(("nodes", "zones"), [("ab", "b"), ("abc", "bc")])
 def test_a_fix_enters_another_clusters_subnet_only_for_a_zone_with_nodes(nodes, zones):
     net = three_zones().tag("subnet-pub-c", {GREEN: "shared"}).eks("blue", nodes=[f"priv-{zone}" for zone in nodes])
-    assert {change.resource[-1] for change in remedies(net)[Scheme.INTERNET_FACING].changes} == set(zones)
+    assert {change.resource[-1] for change in fixes(net)[Scheme.INTERNET_FACING].changes} == set(zones)
 
 
 def test_a_fix_covers_the_zones_of_a_group_that_is_scaled_to_zero():
@@ -185,22 +185,22 @@ def test_subnets_that_are_all_another_clusters_get_the_role_and_the_clusters_tag
 def test_between_two_tiers_a_person_chooses_unless_a_live_load_balancer_has():
     web, policy = ["subnet-web-a", "subnet-web-b"], running("lbc@2.8")
     net = bare().subnets({"web-a": "igw", "web-b": "igw"}).eks("blue")
-    assert "any of subnet-pub-a and subnet-web-a" in obstacle(remedies(net, policy)[Scheme.INTERNET_FACING])
+    assert "any of subnet-pub-a and subnet-web-a" in obstacle(fixes(net, policy)[Scheme.INTERNET_FACING])
     net.balancer("shop", lbc_tags(), web, "application")
-    assert writes(remedies(net, policy)[Scheme.INTERNET_FACING]) == {(subnet, ELB, "1") for subnet in web}
+    assert writes(fixes(net, policy)[Scheme.INTERNET_FACING]) == {(subnet, ELB, "1") for subnet in web}
 
 
 def test_a_fix_holds_the_roles_that_check_plans_only_after_its_first_change():
     net = Network().subnets({"one-a": "igw", "two-a": "igw", "pub-c": "igw"}).subnet("pub-b", "igw", {ELB: "true"})
-    found = remedies(net.eks("blue", nodes=["one-a", "two-a"]), running("lbc@2.8"))[Scheme.INTERNET_FACING]
+    found = fixes(net.eks("blue", nodes=["one-a", "two-a"]), running("lbc@2.8"))[Scheme.INTERNET_FACING]
     assert writes(found) == {("subnet-pub-b", ELB, "1"), ("subnet-pub-c", ELB, "1")}
 
 
 def test_a_hidden_edge_subnet_is_entered_only_if_no_ordinary_one_has_the_role():
     net = Network().subnet("edge-wl", "carrier", {ELB: "1", GREEN: "shared"}).eks("blue")
-    assert writes(remedies(net, running("lbc"))[Scheme.INTERNET_FACING]) == {("subnet-edge-wl", BLUE, "shared")}
+    assert writes(fixes(net, running("lbc"))[Scheme.INTERNET_FACING]) == {("subnet-edge-wl", BLUE, "shared")}
     net.subnets({"pub-a": "igw", "pub-b": "igw"}, {ELB: "1", GREEN: "shared"})
-    assert writes(remedies(net, running("lbc"))[Scheme.INTERNET_FACING]) == {(s, BLUE, "shared") for s in PUBLIC}
+    assert writes(fixes(net, running("lbc"))[Scheme.INTERNET_FACING]) == {(s, BLUE, "shared") for s in PUBLIC}
 
 
 def test_a_value_on_an_edge_subnet_is_not_repaired_if_that_mixes_locales():
@@ -220,20 +220,20 @@ def test_a_declared_role_that_the_gate_refuses_does_not_hold_up_the_others():
 
 def test_neighbours_that_share_the_network_get_their_tag_in_the_same_call():
     policy = "clusters: [{name: blue, controllers: [ccm@1.20]}, {name: green, network: shared}]"
-    (call,) = remedies(tagged().eks("blue").eks("green"), policy)[Scheme.INTERNET_FACING].calls
+    (call,) = fixes(tagged().eks("blue").eks("green"), policy)[Scheme.INTERNET_FACING].calls
     assert {(each.resource, each.key) for each in call} == {(s, key) for s in PUBLIC for key in (BLUE, GREEN)}
 
 
 def test_a_zone_with_nodes_that_no_fix_can_cover_is_named():
     net = three_zones().tag("subnet-pub-c", {ELB: "0"}).eks("blue", nodes=["priv-c"])
-    found = remedies(net)[Scheme.INTERNET_FACING]
+    found = fixes(net)[Scheme.INTERNET_FACING]
     assert writes(found) == {("subnet-pub-b", ELB, "1")}
     assert any("us-east-1c, so the nodes there would get no traffic" in note for note in found.notes)
 
 
 def test_a_zone_without_a_private_subnet_is_left_out_of_an_internal_fix_and_named():
     net = bare().subnet("pub-c", "igw").eks("blue", nodes=["priv-a", "pub-c"])
-    found = remedies(net, running("lbc@2.12"))[Scheme.INTERNAL]
+    found = fixes(net, running("lbc@2.12"))[Scheme.INTERNAL]
     assert {change.resource for change in found.changes} == set(PRIVATE)
     assert "us-east-1c" in found.notes[0]
 

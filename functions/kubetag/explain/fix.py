@@ -1,7 +1,8 @@
 """Which of the tags that `check` asks for make a failing discovery work and pass the gate, or why none do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from kubetag.controllers.blockers import subnet_blocks
@@ -20,12 +21,12 @@ from kubetag.rules.memory import NOTHING
 from kubetag.wording import listing
 
 
-class Remedy(NamedTuple):
+class DiscoveryFix(NamedTuple):
     """For one cluster and scheme."""
 
     calls: list[Call]
     """In the order that the gate found safe."""
-    mends: list[Question]
+    fixed: list[Question]
     obstacles: dict[Question, str]
     """Why no change is offered for the other failures."""
     notes: list[str]
@@ -38,7 +39,7 @@ class Remedy(NamedTuple):
         return [as_command(call, region) for call in self.calls]
 
 
-def remedy(gate: Gate, failing: Sequence[Question]) -> Remedy:
+def fix_discovery(gate: Gate, failing: Sequence[Question]) -> DiscoveryFix:
     """Fixes one cluster's questions in turn, each on top of the last. An ALB asks the most, so it comes first."""
     name, suggestions = failing[0].cluster, _suggestions(gate)
     known = next((each for each in gate.clusters if each.name == name), None)
@@ -46,32 +47,29 @@ def remedy(gate: Gate, failing: Sequence[Question]) -> Remedy:
     state, calls, obstacles = gate, [], {}
     for question in sorted(failing, key=lambda question: (question.dualstack, question.kind != "alb")):
         if discover(state.vpc.subnets, question).error:
-            found = _mend(suggestions, state, question, with_nodes)
+            found = _safe_calls(suggestions, state, question, with_nodes)
             if isinstance(found, str):
                 obstacles[question] = found
             else:
                 calls += found
-                state = Gate(
-                    applied(state.vpc, (change for call in found for change in call)), gate.policy, gate.context.now
-                )
-    mends = [question for question in failing if not discover(state.vpc.subnets, question).error]
-    obstacles = {question: why for question, why in obstacles.items() if question not in mends}
-    changes = [change for call in calls for change in call]
-    return Remedy(calls, mends, obstacles, _notes(gate, changes, mends, with_nodes) if calls else [])
+                state = Gate(applied(state.vpc, chain(*found)), gate.policy, gate.context.now)
+    fixed = [question for question in failing if not discover(state.vpc.subnets, question).error]
+    obstacles = {question: why for question, why in obstacles.items() if question not in fixed}
+    return DiscoveryFix(calls, fixed, obstacles, _notes(gate, chain(*calls), fixed, with_nodes) if calls else [])
 
 
-def _notes(gate: Gate, changes: list[Change], mends: list[Question], with_nodes: set[str]) -> list[str]:
+def _notes(gate: Gate, changes: Iterable[Change], fixed: list[Question], with_nodes: set[str]) -> list[str]:
     after = gate.simulation.after(changes)
     found = between(gate.simulation.placements, after.placements)
     notes = list(filter(None, [exposure(found)]))
-    fixed = [discover(after.vpc.subnets, question) for question in mends]
-    inward = [each for each in fixed if each.question.scheme is Scheme.INTERNAL]
+    placements = [discover(after.vpc.subnets, question) for question in fixed]
+    inward = [each for each in placements if each.question.scheme is Scheme.INTERNAL]
     if public := sorted({subnet.id for placement in inward for subnet in placement.winners if subnet.public}):
         notes.append(f"Internal load balancers would then go in the public {listing(public)}, with private addresses.")
-    served = set.intersection(*({subnet.zone for subnet in placement.winners} for placement in fixed))
+    served = set.intersection(*({subnet.zone for subnet in placement.winners} for placement in placements))
     if missed := sorted(with_nodes - served):
         notes.append(f"No safe fix was found for {listing(missed)}, so the nodes there would get no traffic.")
-    if others := sorted({each.question.cluster for each in found} - {question.cluster for question in mends}):
+    if others := sorted({each.question.cluster for each in found} - {question.cluster for question in fixed}):
         notes.append(f"It also changes where {listing(others)} would put new load balancers; --set shows how.")
     return [*notes, *map(str, gate.widenings(after.vpc))]
 
@@ -82,7 +80,7 @@ def _suggestions(gate: Gate) -> Suggestions:
     return Suggestions(Context(gate.vpc, gate.policy, gate.context.now, NOTHING))
 
 
-def _mend(suggestions: Suggestions, gate: Gate, question: Question, with_nodes: set[str]) -> list[Call] | str:
+def _safe_calls(suggestions: Suggestions, gate: Gate, question: Question, with_nodes: set[str]) -> list[Call] | str:
     subnets, refusal = gate.vpc.subnets, None
     for changes in suggestions.for_discovery(subnets, question, with_nodes):
         admission = gate.admit(changes)
