@@ -69,7 +69,7 @@ def test_the_ccm_is_asked_for_internal_in_the_way_that_it_reads(after_fix):
     ],
 )
 def test_an_edit_of_the_object_makes_it_work(answer, after_fix, objects, expected):
-    assert answer(*objects, lbc()).troubled
+    assert answer(*objects, lbc()).has_problem
     fixed = after_fix(*objects, lbc())
     assert (fixed.verdict, outcome(fixed)) == ("works", expected)
 
@@ -93,7 +93,7 @@ def test_a_controller_that_looks_in_another_vpc_gets_the_flag(answer, flag):
     net = network().subnet("far-a", "none", {INTERNAL_ELB: "1"}, VpcId="vpc-2")
     net.snapshot["Vpcs"].append({"VpcId": "vpc-2", "Tags": [{"Key": "Name", "Value": "far"}]})
     found = answer(service(), lbc("3.5.0", flag), net=net)
-    assert found.troubled and [fix.text for fix in found.fixes] == ["--aws-vpc-id=vpc-1\n"]
+    assert found.has_problem and [fix.text for fix in found.fixes] == ["--aws-vpc-id=vpc-1\n"]
     assert answer(service(), lbc("3.5.0", "--aws-vpc-id=vpc-1"), net=net).verdict == "works"
 
 
@@ -139,7 +139,7 @@ def test_unfit_private_subnets_are_no_reason_to_go_public(answer, annotations, v
     net = Network().subnets({"pub-a": "igw", "pub-b": "igw"}, {ELB: "1"}, **public).eks("blue")
     net.subnets({"priv-a": "nat", "priv-b": "nat"}, {INTERNAL_ELB: "1"}, **private)
     found = answer(ingress(annotations), ingress_class(), lbc(version), net=net)
-    assert found.troubled and found.fixes
+    assert found.has_problem and found.fixes
     assert FACING not in [edit.value for fix in found.fixes for edit in fix.edits]
 
 

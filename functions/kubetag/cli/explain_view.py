@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubetag.cli.terminal import Span, say
-from kubetag.controllers.assumptions import Provenance, assumptions, caveats
+from kubetag.controllers.assumptions import ControllerOrigin, assumptions, caveats
 from kubetag.controllers.folding import by_key, folded, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.controllers.verdicts import LOST, WON, SubnetReason, judge
@@ -44,7 +44,7 @@ def show_explanations(explanations: Sequence[Explanation], in_full: bool = True)
 
 
 def _show_controllers(cluster: Cluster) -> None:
-    text = f"Controllers: {', '.join(str(Provenance.of(cluster, each)) for each in cluster.controllers)}."
+    text = f"Controllers: {', '.join(str(ControllerOrigin.of(cluster, each)) for each in cluster.controllers)}."
     if cluster.possible:
         text += f" No sign of {listing(map(str, cluster.possible))}, which the gate protects all the same."
     say((text, "dim"), indent=1)

@@ -115,7 +115,7 @@ def _parts(result: Why, context: Sequence[str]) -> tuple[list[Paragraph], list[t
             place = str(answer.controller), str(answer.scheme or ""), subnets
             working.setdefault(place, []).append(str(answer.subject))
         elif not (plain and answer.verdict is Verdict.IGNORED):
-            heading = _NOT_AS_ASKED if answer.fixes and not answer.troubled else _HEADINGS[answer.verdict]
+            heading = _NOT_AS_ASKED if answer.fixes and not answer.has_problem else _HEADINGS[answer.verdict]
             alike.setdefault((heading, tuple(_lines(answer, context))), []).append(str(answer.subject))
     sections = [_section(subjects, heading, list(lines)) for (heading, lines), subjects in alike.items()]
     return sections, [(listing(subjects, _MOST_NAMED), *place) for place, subjects in working.items()]

@@ -24,13 +24,13 @@ _FROM = {
 }
 
 
-class Provenance(NamedTuple):
+class ControllerOrigin(NamedTuple):
     controller: Controller
     source: Evidence
     version_source: Evidence
 
     @classmethod
-    def of(cls, cluster: Cluster, controller: Controller) -> "Provenance":
+    def of(cls, cluster: Cluster, controller: Controller) -> "ControllerOrigin":
         known = (each.get(controller.name, Evidence.DEFAULT) for each in (cluster.sources, cluster.version_sources))
         return cls(controller, *known)
 

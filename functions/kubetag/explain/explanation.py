@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from kubetag.controllers.assumptions import Provenance
+from kubetag.controllers.assumptions import ControllerOrigin
 from kubetag.controllers.blockers import Blocker, blockers
 from kubetag.controllers.discovery import questions
 from kubetag.controllers.folding import has_ipv6
@@ -72,7 +72,7 @@ class Explanation:
             | answer_json(each)
             | {"blockers": [blocker.to_json() for blocker in self.blockers[each.question]]}
             | {"missed_zones": self.missed_zones(each)}
-            | Provenance.of(self.cluster, each.question.controller).to_json()
+            | ControllerOrigin.of(self.cluster, each.question.controller).to_json()
             | place_of(self.vpc)
             | {"by_routes": each.by_routes, "verdicts": [reason._asdict() for reason in judge(self.vpc.subnets, each)]}
             for each in self.placements

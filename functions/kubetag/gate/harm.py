@@ -108,13 +108,13 @@ class Judge:
         for balancer in self._discovered.get(question, ()) if leaving and rediscovers(question.controller) else ():
             if lost := [each for each in leaving if each.id in balancer.subnets]:
                 zones = {each.zone for each in lost}
-                heirs = [each.id for each in new.winners if each.zone in zones and not new.error]
-                place = f"its place to {listing(heirs)}" if heirs else "its place"
+                successors = [each.id for each in new.winners if each.zone in zones and not new.error]
+                place = f"its place to {listing(successors)}" if successors else "its place"
                 effect = (
                     f"{_named(lost)}, under the live load balancer {balancer.name}, would lose "
                     f"{place}, and {question.controller} acts on that at its next sync"
                 )
-                yield Harm(HarmKind.MOVES, question.cluster, effect, _ids(lost).union(heirs), question=question)
+                yield Harm(HarmKind.MOVES, question.cluster, effect, _ids(lost).union(successors), question=question)
 
     def _fixed_addresses(self, old: Placement, new: Placement) -> Iterator[Harm]:
         """One whose addresses do not fit its subnets today may be put right."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from kubetag.controllers.assumptions import Provenance
+from kubetag.controllers.assumptions import ControllerOrigin
 from kubetag.controllers.folding import folded
 from kubetag.estate.model import Cluster, Vpc, label_of
 from kubetag.findings import Finding
@@ -25,7 +25,7 @@ def controllers_of(clusters: Iterable[Cluster]) -> list[tuple[list[str], str]]:
 
 
 def _described(cluster: Cluster) -> str:
-    return ", ".join(dict.fromkeys(str(Provenance.of(cluster, each)) for each in cluster.controllers)) or "none"
+    return ", ".join(dict.fromkeys(str(ControllerOrigin.of(cluster, each)) for each in cluster.controllers)) or "none"
 
 
 def abridged(names: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kubetag import clock
-from kubetag.controllers.assumptions import Provenance
+from kubetag.controllers.assumptions import ControllerOrigin
 from kubetag.estate.model import Cluster, RegionRead, Source, Vpc, place_of
 from kubetag.findings import Change, Finding, Severity
 from kubetag.hints import Hint
@@ -177,4 +177,4 @@ class Report:
 
 
 def _controllers(cluster: Cluster) -> list[dict[str, Any]]:
-    return [{"controller": each.name} | Provenance.of(cluster, each).to_json() for each in cluster.controllers]
+    return [{"controller": each.name} | ControllerOrigin.of(cluster, each).to_json() for each in cluster.controllers]

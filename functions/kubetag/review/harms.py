@@ -38,15 +38,15 @@ def in_cluster_doubts(before: Vpc, after: Vpc, clusters: Sequence[Cluster], draf
     def doubt(subnet: str, reason: str) -> Doubt:
         return Doubt(next(iter(draft.causes[subnet])), reason)
 
-    heirs = [(old, each) for each in after.subnets if (old := draft.aliases.get(each.id, "")) in draft.removed]
+    successors = [(old, each) for each in after.subnets if (old := draft.aliases.get(each.id, "")) in draft.removed]
     for cluster in clusters:
         node_subnets = {node.subnet or "" for node in cluster.nodes if node.id not in draft.removed}
         for subnet in sorted(node_subnets & draft.removed):
             yield doubt(
                 subnet, f"{subnet} has nodes of {cluster.name}, and cannot be deleted unless they leave it first"
             )
-        for selector, (old, heir) in product(cluster.settings.selectors, heirs):
-            if selector.matches(old, heir.tags) and not selector.matches(heir.id, heir.tags):
+        for selector, (old, successor) in product(cluster.settings.selectors, successors):
+            if selector.matches(old, successor.tags) and not selector.matches(successor.id, successor.tags):
                 yield doubt(
                     old, f"{selector.name} of {cluster.name} names {old}, and must be given its replacement's id"
                 )

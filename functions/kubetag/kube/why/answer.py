@@ -60,7 +60,7 @@ class Answer(NamedTuple):
         return Verdict.PENDING if self.waiting else Verdict.WORKS
 
     @property
-    def troubled(self) -> bool:
+    def has_problem(self) -> bool:
         return self.verdict in (Verdict.FAILS, Verdict.BLOCKED, Verdict.REPORTED)
 
     @property

@@ -37,7 +37,7 @@ class Why(NamedTuple):
             return INCOMPLETE
         if self.version:
             return FINDINGS if any(each.effect is upgrade.UpgradeEffect.BREAKS for each in self.differences) else CLEAN
-        return FINDINGS if any(answer.troubled for answer in self.answers) else CLEAN
+        return FINDINGS if any(answer.has_problem for answer in self.answers) else CLEAN
 
     def to_json(self, context: Sequence[str] = ()) -> dict[str, Any]:
         """`context` is the flags that point kubectl at the cluster, for the commands."""
