@@ -72,14 +72,8 @@ def _change(data: Any) -> Change:
     if old == new:
         raise ValueError("old and new are the same, which is no change")
     resource = _text(data, "resource", r"[a-z]+-[\w-]+|arn:\S+:loadbalancer/\S+", "a resource id")
-    return Change(
-        resource,
-        _text(data, "key", ".{1,128}", "a tag key"),
-        old,
-        new,
-        _text(data, "rule"),
-        data.get("inferred") is True,
-    )
+    key = _text(data, "key", ".{1,128}", "a tag key")
+    return Change(resource, key, old, new, _text(data, "rule"), data.get("inferred") is True)
 
 
 def _field(data: Any, name: str) -> Any:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from kubetag.estate.model import Exit, RouteTable, Vpc
+from kubetag.controllers.folding import by_key
+from kubetag.estate.model import Exit, Vpc
 from kubetag.findings import Change
 from kubetag.hints import Aspect, ExpectedState, Hint
 from kubetag.state.record import Expected, Record
@@ -37,9 +38,7 @@ def expect_writes(record: Record, changes: Iterable[Change], now: float, seconds
 
 
 def _expect(record: Record, more: Iterable[Expected], now: float) -> None:
-    by_resource: dict[str, list[Expected]] = {}
-    for each in record.expected:
-        by_resource.setdefault(each.effect.resource, []).append(each)
+    by_resource = by_key(record.expected, lambda each: each.effect.resource)
     for new in islice(more, _MOST_EXPECTED + 1):
         known = by_resource.get(new.effect.resource, [])
         rivals = [each for each in known if _same_thing(each.effect, new.effect)]
@@ -105,8 +104,6 @@ class _View:
             return not counted(self._tags[resource])
         if effect.aspect is Aspect.TABLE:
             return self._table_of.get(resource) == effect.value
-        return resource not in self._tables or _routes_to(self._tables[resource], effect.value)
-
-
-def _routes_to(table: RouteTable, target: str | None) -> bool:
-    return table.exit is Exit.NONE if target is None else target in table.targets
+        if table := self._tables.get(resource):
+            return effect.value in table.targets if wanted else table.exit is Exit.NONE
+        return True

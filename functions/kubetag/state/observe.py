@@ -55,13 +55,14 @@ def _note_tags(record: Record, hint: Hint) -> None:
         if hint.touches(*slot.split(" ", 1)):
             mark.actor = hint.actor
     tags = [effect for effect in islice(lag.effects_of(hint), _MOST_REMOVED) if effect.aspect is Aspect.TAG]
-    for each in (each for each in tags if each.value is not None and not each.negated):
+    written = [each for each in tags if each.value is not None and not each.negated]
+    for each in written:
         # Whoever sets a tag of ours later makes it theirs. An earlier event may be that of `kubetag apply` itself.
         if (own := record.written.get(f"{each.resource} {each.name}")) and hint.time > own.at + lag.USUAL_LAG:
             own.asked_for, own.inferred = True, False
     removed = {f"{each.resource} {each.name}" for each in tags if each.value is None or each.negated}
     record.removed = sorted(removed.union(record.removed))[:_MOST_REMOVED] if removed else record.removed
-    _restart_stale_wait(record, (each.name for each in tags if each.value is not None and not each.negated))
+    _restart_stale_wait(record, (each.name for each in written))
 
 
 def _restart_stale_wait(record: Record, keys: Iterable[str]) -> None:

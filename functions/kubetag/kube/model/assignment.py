@@ -119,6 +119,36 @@ class Assignment:
     lbc_after_fix: Lbc | None = None
     """Where nothing takes it, the install that would after the fix."""
 
+    def named_scheme(self) -> Scheme | None:
+        value = _agreed(self.scheme_at, Error.CONFLICTING_SCHEME, "scheme")
+        if value is None or value in tuple(Scheme):
+            return None if value is None else Scheme(value)
+        # Strict, since `internal` and `internet-facing` begin alike and mean the opposite.
+        near = get_close_matches(value.strip().lower(), list(Scheme), 1, 0.85)
+        fixes = either_scheme(self.scheme_at)
+        if meant := _MEANT.get(value.lower()) or next(iter(near), None):
+            fixes = [setting(f"Spell the scheme as {meant}.", given(self.scheme_at), str(meant))]
+        raise Failed(Error.BAD_SCHEME, f"unknown scheme: {value}", *fixes)
+
+    def is_dualstack(self, can_lack_public_ipv4: bool = False) -> bool:
+        valid = (IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4) if can_lack_public_ipv4 else (IPV4, DUALSTACK)
+        value = _agreed(self.ip_type_at, Error.CONFLICTING_IP_TYPE, "IPAddressType")
+        if value is None or value in valid:
+            return value not in (None, IPV4)
+        meant = DUALSTACK if "6" in value or "dual" in value.lower() else IPV4
+        fix = setting(f"Use {meant}: this controller takes {' or '.join(valid)} here.", given(self.ip_type_at), meant)
+        raise Failed(Error.BAD_IP_TYPE, f"unknown IPAddressType: {value}", fix)
+
+    def refuse_external_tags(self, settings: Iterable[Setting]) -> None:
+        external = words(self.lbc.flag("external-managed-tags")) if self.lbc else ()
+        for each in given(settings):
+            tags = pairs(each.value)
+            if clash := next((key for key in tags if key in external), None):
+                rest = ",".join(f"{key}={value}" for key, value in tags.items() if key not in external)
+                fix = setting("Leave out the keys that --external-managed-tags names.", [each], rest or None)
+                kind = each.holder.kind.name
+                raise Failed(Error.EXTERNAL_TAG, f"external managed tag key {clash} cannot be specified on {kind}", fix)
+
 
 def unclaimed(reason: str, *fixes: Fix, lbc_after_fix: Lbc | None = None) -> Assignment:
     """It asks for an AWS load balancer, and nothing will make one."""
@@ -140,17 +170,6 @@ def default_scheme(lbc: Lbc | None) -> Scheme:
     return Scheme.INTERNET_FACING if public else Scheme.INTERNAL
 
 
-def scheme_of(settings: Sequence[Setting]) -> Scheme | None:
-    value = _agreed(settings, Error.CONFLICTING_SCHEME, "scheme")
-    if value is None or value in tuple(Scheme):
-        return None if value is None else Scheme(value)
-    meant = _MEANT.get(value.lower()) or _nearest(value, list(Scheme))
-    fixes = (
-        [setting(f"Spell the scheme as {meant}.", given(settings), str(meant))] if meant else either_scheme(settings)
-    )
-    raise Failed(Error.BAD_SCHEME, f"unknown scheme: {value}", *fixes)
-
-
 def either_scheme(settings: Sequence[Setting]) -> list[Fix]:
     """Where what is written does not tell which is meant."""
     keep_internal = "Make it internal. If it has a load balancer of the other scheme, that is replaced."
@@ -158,15 +177,6 @@ def either_scheme(settings: Sequence[Setting]) -> list[Fix]:
         setting(keep_internal, settings, str(Scheme.INTERNAL)),
         exposing(setting("Make it internet-facing.", settings, str(Scheme.INTERNET_FACING))),
     ]
-
-
-def is_dualstack(settings: Sequence[Setting], valid: Sequence[str]) -> bool:
-    value = _agreed(settings, Error.CONFLICTING_IP_TYPE, "IPAddressType")
-    if value is None or value in valid:
-        return value not in (None, IPV4)
-    meant = DUALSTACK if "6" in value or "dual" in value.lower() else IPV4
-    fix = setting(f"Use {meant}: this controller takes {' or '.join(valid)} here.", given(settings), meant)
-    raise Failed(Error.BAD_IP_TYPE, f"unknown IPAddressType: {value}", fix)
 
 
 def _agreed(settings: Sequence[Setting], conflict: Error, what: str) -> str | None:
@@ -183,19 +193,3 @@ def _agreed(settings: Sequence[Setting], conflict: Error, what: str) -> str | No
             fixes = [advice(f"{problem} Split the group, so that what is internal stays so."), agree]
         raise Failed(conflict, f"conflicting {what}: [{' '.join(sorted(holders))}]", *fixes)
     return next(iter(holders), None)
-
-
-def _nearest(word: str, valid: Sequence[str]) -> str | None:
-    """Strict, since `internal` and `internet-facing` begin alike and mean the opposite."""
-    return next(iter(get_close_matches(word.strip().lower(), valid, 1, 0.85)), None)
-
-
-def refuse_external_tags(lbc: Lbc | None, settings: Iterable[Setting]) -> None:
-    external = words(lbc.flag("external-managed-tags")) if lbc else ()
-    for each in given(settings):
-        tags = pairs(each.value)
-        if clash := next((key for key in tags if key in external), None):
-            rest = ",".join(f"{key}={value}" for key, value in tags.items() if key not in external)
-            fix = setting("Leave out the keys that --external-managed-tags names.", [each], rest or None)
-            kind = each.holder.kind.name
-            raise Failed(Error.EXTERNAL_TAG, f"external managed tag key {clash} cannot be specified on {kind}", fix)

@@ -26,7 +26,6 @@ class Assignments:
 
     def __iter__(self) -> Iterator[tuple[Object, Assignment]]:
         """Those that are known."""
-        for kind in k.BALANCED:
-            for subject in self._view.objects.seen(kind):
-                with suppress(NotListed):
-                    yield subject, self.on(subject)
+        for subject in self._view.objects.seen(*k.BALANCED):
+            with suppress(NotListed):
+                yield subject, self.on(subject)

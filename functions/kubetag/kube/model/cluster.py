@@ -10,7 +10,7 @@ from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Cluster, Controller, LoadBalancer, Region, Scheme, Subnet, Vpc
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import Assignment, ClusterBlock, Request, unclaimed
+from kubetag.kube.model.assignment import Assignment, ClusterBlock, Request, default_scheme, unclaimed
 from kubetag.kube.model.edits import advice
 from kubetag.kube.model.install import Lbc, cloud_controller, installs
 from kubetag.kube.model.objects import NotListed, Objects
@@ -36,7 +36,7 @@ class ClusterView:
 
     @cached_property
     def installs(self) -> list[Lbc]:
-        found = installs(list(self.objects.every(k.DEPLOYMENT)))
+        found = installs(self.objects.every(k.DEPLOYMENT))
         return [each._replace(controller=self.lbc_version or each.controller) for each in found]
 
     @cached_property
@@ -60,11 +60,13 @@ class ClusterView:
             return unclaimed("Its class is Auto Mode's, and EKS says that this is off for the cluster.", fix)
         return Assignment(AUTO_MODE, reason)
 
-    def request(self, assignment: Assignment, controller: Controller, kind: str, scheme: Scheme) -> Request:
-        """With the flags of the install that takes the object, and in the VPC that they name."""
-        flags = assignment.lbc.discovery_flags(self.cluster.name) if assignment.lbc else ()
-        vpc = self.vpc_of(assignment.lbc) if assignment.lbc else None
-        return Request(Question(self.cluster.name, controller, kind, scheme, False, flags), vpc or self.vpc.id)
+    def request(self, assignment: Assignment, kind: str, scheme: Scheme | None) -> Request:
+        """With the flags of the install that takes the object, and in the VPC and default scheme that they name."""
+        assert assignment.controller
+        lbc, name = assignment.lbc, self.cluster.name
+        flags = lbc.discovery_flags(name) if lbc else ()
+        question = Question(name, assignment.controller, kind, scheme or default_scheme(lbc), False, flags)
+        return Request(question, (lbc and self.vpc_of(lbc)) or self.vpc.id)
 
     def vpc_of(self, lbc: Lbc) -> str | None:
         """None if its --aws-vpc-tags do not match exactly one."""

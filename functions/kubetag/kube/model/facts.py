@@ -6,7 +6,7 @@ from typing import Any
 
 from kubetag import clock
 from kubetag.controllers.discovery import version_of
-from kubetag.controllers.folding import folded
+from kubetag.controllers.folding import by_key
 from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Controller
 from kubetag.estate.owners import launched_by_karpenter
@@ -56,7 +56,7 @@ def _facts(view: ClusterView, listed: bool) -> Facts:
     )
     if view.assumed:
         return found._replace(unknown=("all but the manifests",))
-    partial = objects.blind or not (listed or any(objects.seen(kind) for kind in k.BALANCED))
+    partial = objects.blind or not (listed or objects.seen(*k.BALANCED))
     found = found._replace(
         pinned=None if partial else _pinned(assignments), node_classes=_node_classes(view, listed), denied=objects.blind
     )
@@ -104,14 +104,12 @@ def _unknown(view: ClusterView, found: Facts) -> Iterator[str]:
 
 
 def _class_selectors(view: ClusterView) -> Iterator[Selector]:
-    for kind in k.NODE_CLASSES:
-        for each in view.objects.seen(kind):
-            if terms := tuple(term for name in SUBNET_FIELDS for term in terms_of(each, name)):
-                yield Selector(f"{kind.name}/{each.name}", terms)
-    for kind in (k.PARAMS, k.AUTO_PARAMS):
-        for each in view.objects.seen(kind):
-            if (term := term_of(each)) and term.tags:
-                yield Selector(f"{kind.name}/{each.name}", (term,), _BALANCERS, ())
+    for each in view.objects.seen(*k.NODE_CLASSES):
+        if terms := tuple(term for name in SUBNET_FIELDS for term in terms_of(each, name)):
+            yield Selector(f"{each.kind.name}/{each.name}", terms)
+    for each in view.objects.seen(k.PARAMS, k.AUTO_PARAMS):
+        if (term := term_of(each)) and term.tags:
+            yield Selector(f"{each.kind.name}/{each.name}", (term,), _BALANCERS, ())
 
 
 def _own_selectors(taken: Sequence[tuple[Object, Assignment]]) -> Iterator[Selector]:
@@ -133,8 +131,8 @@ def _own_selectors(taken: Sequence[tuple[Object, Assignment]]) -> Iterator[Selec
 
 def _distinct(selectors: Sequence[Selector]) -> tuple[Selector, ...]:
     """Of those that select alike, one is enough to refuse a write."""
-    alike = folded(sorted(selectors, key=lambda each: each.name), lambda each: repr((each.terms, each.programs)))
-    return tuple(group[0]._replace(balancers=_placed_by(group)) for group in alike)
+    alike = by_key(sorted(selectors, key=lambda each: each.name), lambda each: repr((each.terms, each.programs)))
+    return tuple(group[0]._replace(balancers=_placed_by(group)) for group in alike.values())
 
 
 def _placed_by(selectors: Sequence[Selector]) -> tuple[str, ...] | None:

@@ -2,23 +2,9 @@
 
 from typing import Any
 
-from kubetag.estate.model import Controller, Scheme
+from kubetag.estate.model import Scheme
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import (
-    DUALSTACK,
-    IPV4,
-    WITHOUT_PUBLIC_IPV4,
-    Addresses,
-    Assignment,
-    Error,
-    Failed,
-    default_scheme,
-    given,
-    is_dualstack,
-    scheme_of,
-    unclaimed,
-    unwatched,
-)
+from kubetag.kube.model.assignment import Addresses, Assignment, Error, Failed, given, unclaimed, unwatched
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, field, flag
 from kubetag.kube.model.exposure import Exposure, by_default, live_scheme, unclaimed_internal_first
@@ -34,23 +20,20 @@ def gateway_assignment(view: ClusterView, gateway: Object) -> Assignment:
     name = gateway.get("spec", "gatewayClassName") or ""
     gateway_class = view.objects.find(k.GATEWAY_CLASS, name)
     if gateway_class is None and view.assumed:
-        return Assignment(
-            None, f"its class, {name}, is not among the manifests; pass --context or --objects to judge it"
-        )
+        reason = f"its class, {name}, is not among the manifests; pass --context or --objects to judge it"
+        return Assignment(None, reason)
     if gateway_class is None:
         return unclaimed(f"Its class, {name}, does not exist.", advice("Create the GatewayClass, or name another."))
     kind = _KINDS.get(gateway_class.get("spec", "controllerName"))
     if kind is None:
         return Assignment(None, f"its class, {name}, is another controller's")
     assignment = _assignment(view, gateway, kind)
-    if assignment.lbc_after_fix:
-        return unclaimed_internal_first(
-            assignment, _exposure(view, assignment.lbc_after_fix, kind, gateway, gateway_class)
-        )
+    if lbc := assignment.lbc_after_fix:
+        return unclaimed_internal_first(assignment, _exposure(view, lbc, kind, gateway, gateway_class))
     if assignment.controller:
         assignment.stack = gateway.path
         try:
-            _ask(view, assignment, assignment.controller, kind, *_configurations(view, gateway, gateway_class))
+            _ask(view, assignment, kind, *_configurations(view, gateway, gateway_class))
         except Failed as failure:
             assignment.failure = failure
     return assignment
@@ -103,14 +86,7 @@ def _configurations(view: ClusterView, gateway: Object, gateway_class: Object) -
     return shared, own
 
 
-def _ask(
-    view: ClusterView,
-    assignment: Assignment,
-    controller: Controller,
-    kind: str,
-    shared: list[Object],
-    own: list[Object],
-) -> None:
+def _ask(view: ClusterView, assignment: Assignment, kind: str, shared: list[Object], own: list[Object]) -> None:
     own_wins = shared and shared[0].get("spec", "mergingMode") == "prefer-gateway"
     configurations = own + shared if own_wins else shared + own
 
@@ -120,11 +96,8 @@ def _ask(
         return given(everywhere)[:1] or [field(each, name) for each in own]
 
     assignment.scheme_at, assignment.ip_type_at = settings("scheme"), settings("ipAddressType")
-    scheme = scheme_of(assignment.scheme_at) or default_scheme(assignment.lbc)
-    valid = (IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4) if kind == "alb" else (IPV4, DUALSTACK)
-    request = view.request(assignment, controller, kind, scheme).asking(
-        dualstack=is_dualstack(assignment.ip_type_at, valid)
-    )
+    request = view.request(assignment, kind, assignment.named_scheme())
+    request = request.asking(dualstack=assignment.is_dualstack(kind == "alb"))
     listed, selected = settings("loadBalancerSubnets"), given(settings("loadBalancerSubnetsSelector"))
     entries = [entry for each in given(listed) for entry in each.value]
     named, *addresses = (_column(entries, name, listed) for name in ("identifier", *_ADDRESS_FIELDS))

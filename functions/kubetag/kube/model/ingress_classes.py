@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from kubetag.controllers.folding import by_key
 from kubetag.estate.model import Scheme
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
@@ -33,9 +34,8 @@ class Classes:
 
     @cached_property
     def _defaults(self) -> list[Object]:
-        return [
-            each for each in self._objects.every(k.INGRESS_CLASS) if each.annotations.get(a.DEFAULT_CLASS) == "true"
-        ]
+        classes = self._objects.every(k.INGRESS_CLASS)
+        return [each for each in classes if each.annotations.get(a.DEFAULT_CLASS) == "true"]
 
     def take(self, ingress: Object) -> Taken:
         if a.INGRESS_CLASS in ingress.annotations:
@@ -47,12 +47,8 @@ class Classes:
         controller = found and found.get("spec", "controller")
         if found and controller == a.AUTO_INGRESS_CONTROLLER:
             assignment = self._view.auto_mode_assignment(f"its class is {found.name}")
-            return (
-                self._with_params(assignment, ingress, found, k.AUTO_PARAMS)
-                if assignment.controller
-                else Taken(assignment)
-            )
-        lbc = next((each for each in self._view.installs if each.watches(ingress.namespace)), None)
+            return self._with_params(assignment, ingress, found, k.AUTO_PARAMS)
+        lbc = next(iter(self._watching(ingress)), None)
         # The API server writes the default class into a new Ingress. For older ones, the controller looks it up.
         if not name and lbc and not (self._defaults and (ingress.new or lbc.controller.since(2, 5))):
             return Taken(self._classless(ingress, lbc))
@@ -62,12 +58,14 @@ class Classes:
             return Taken(self._nobody(ingress, bool(found) or _wants_an_alb(ingress), found))
         if found is None:
             return Taken(self._without_its_class(ingress, name, lbc))
-        return self._with_params(
-            Assignment(lbc.controller, f"its class is {found.name}", lbc), ingress, found, k.PARAMS
-        )
+        assignment = Assignment(lbc.controller, f"its class is {found.name}", lbc)
+        return self._with_params(assignment, ingress, found, k.PARAMS)
+
+    def _watching(self, ingress: Object) -> list[Lbc]:
+        return [lbc for lbc in self._view.installs if lbc.watches(ingress.namespace)]
 
     def _by_annotation(self, ingress: Object, value: str) -> Assignment:
-        watching = [lbc for lbc in self._view.installs if lbc.watches(ingress.namespace)]
+        watching = self._watching(ingress)
         for lbc in watching:
             wanted = lbc.flag("ingress-class", "alb")
             if value in (wanted, wanted or "alb"):
@@ -82,11 +80,8 @@ class Classes:
         return unclaimed(f"{a.INGRESS_CLASS} is {value}, and the controller takes {wanted}.", *fixes)
 
     def _classless(self, ingress: Object, lbc: Lbc) -> Assignment:
-        for each in self._view.installs:
-            if each.watches(ingress.namespace) and not each.flag("ingress-class", "alb"):
-                return Assignment(
-                    each.controller, "it has no class, and the controller's --ingress-class is empty", each
-                )
+        if taker := next((each for each in self._watching(ingress) if not each.flag("ingress-class", "alb")), None):
+            return Assignment(taker.controller, "it has no class, and the controller's --ingress-class is empty", taker)
         reason = "no default class applies" if not self._defaults else f"{lbc.controller} ignores the default class"
         if not _wants_an_alb(ingress):
             return Assignment(None, f"it has no class, and {reason}")
@@ -112,11 +107,9 @@ class Classes:
         elif self._view.assumed and not _wants_an_alb(ingress):
             return Assignment(None, f"its class, {name}, is taken to be another controller's")
         else:
-            missing = f'IngressClass.networking.k8s.io "{name}" not found'
-            fix = advice(f"Create the IngressClass {name}, or name another.")
-            assignment.failure = _invalid(
-                missing, self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [fix]
-            )
+            create = advice(f"Create the IngressClass {name}, or name another.")
+            fixes = self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [create]
+            assignment.failure = _invalid(f'IngressClass.networking.k8s.io "{name}" not found', fixes)
         return assignment
 
     def _exposure(self, ingress: Object, lbc: Lbc | None, ingress_class: Object | None = None) -> Exposure | None:
@@ -124,20 +117,16 @@ class Classes:
 
     def _for_all(self, fix: Fix, class_name: str | None, params: Object | None, lbc: Lbc | None) -> list[Fix]:
         """For a fix that gives these parameters to every Ingress that names the class, or with None, no class."""
-        for ingress in self._naming.get(class_name, ()):
+        for ingress in self._ingresses_by_class.get(class_name, ()):
             if exposure := self._check.exposure(Member(ingress, params), lbc):
                 instead = advice(f"To keep {ingress} internal, {exposure.instead}.")
                 return [instead, exposing(fix, exposure.cause, str(ingress))]
         return [fix]
 
     @cached_property
-    def _naming(self) -> dict[str | None, list[Object]]:
-        """The Ingresses by the class that they name."""
-        found: dict[str | None, list[Object]] = {}
-        for each in self._objects.seen(k.INGRESS):
-            if a.INGRESS_CLASS not in each.annotations:
-                found.setdefault(each.get("spec", "ingressClassName") or None, []).append(each)
-        return found
+    def _ingresses_by_class(self) -> dict[str | None, list[Object]]:
+        unannotated = (each for each in self._objects.seen(k.INGRESS) if a.INGRESS_CLASS not in each.annotations)
+        return by_key(unannotated, lambda each: each.get("spec", "ingressClassName") or None)
 
     def _one_default(self, lbc: Lbc) -> list[Fix]:
         def keeping(kept: Object) -> list[Fix]:
@@ -175,14 +164,12 @@ class Classes:
 
     def _with_params(self, assignment: Assignment, ingress: Object, ingress_class: Object, kind: k.Kind) -> Taken:
         reference = ingress_class.get("spec", "parameters")
-        if not reference:
+        if not (reference and assignment.controller):
             return Taken(assignment)
         name = reference.get("name", "")
         if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
-            params, wanted = (
-                self._check.named(kind, name),
-                {"apiGroup": kind.group, "kind": kind.name, "name": name},
-            )
+            params = self._check.named(kind, name)
+            wanted = {"apiGroup": kind.group, "kind": kind.name, "name": name}
             cause = f"IngressClass {ingress_class.name} references unknown parameters"
             fix = setting("Refer to this controller's parameters.", [field(ingress_class, "parameters")], wanted)
         elif (params := self._objects.find(kind, name)) is None:

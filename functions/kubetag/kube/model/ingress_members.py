@@ -65,7 +65,7 @@ class ExposureCheck:
     @cached_property
     def _group_schemes(self) -> dict[str | None, set[str]]:
         """Those that the members of each group name. The rest inherit them."""
-        classes = list(self._objects.seen(k.INGRESS_CLASS))
+        classes = self._objects.seen(k.INGRESS_CLASS)
         params = {each.name: self.params_of(each) for each in classes}
         default = next((each.name for each in classes if each.annotations.get(a.DEFAULT_CLASS) == "true"), "")
         found: dict[str | None, set[str]] = {}

@@ -8,19 +8,7 @@ from kubetag.controllers.discovery import model_of
 from kubetag.estate.model import Controller
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import (
-    DUALSTACK,
-    IPV4,
-    WITHOUT_PUBLIC_IPV4,
-    Assignment,
-    Error,
-    Failed,
-    default_scheme,
-    given,
-    is_dualstack,
-    refuse_external_tags,
-    scheme_of,
-)
+from kubetag.kube.model.assignment import Assignment, Error, Failed, given
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, annotation, setting
 from kubetag.kube.model.exposure import internal_first
@@ -97,9 +85,8 @@ class Ingresses:
         valid = re.sub(r"[^a-z0-9.]+", "-", at.value.lower())[:_MAX_NAME].strip("-.")
         fix = setting("Give the group a valid name.", [at], valid or None)
         exposure = None if member.scheme.value else self._check.exposure(member, lbc, valid)
-        return Failed(
-            Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", *internal_first(fix, exposure)
-        )
+        fixes = internal_first(fix, exposure)
+        return Failed(Error.INVALID_GROUP, f"invalid ingress group: groupName must {rule}", *fixes)
 
     def _settle(self, assignment: Assignment, members: list[Member], broken: tuple[Object, Failed] | None) -> None:
         assert assignment.controller
@@ -139,23 +126,17 @@ def _ask(view: ClusterView, assignment: Assignment, controller: Controller, memb
         return given(everywhere) or everywhere[:1]
 
     assignment.scheme_at = settings(a.ALB_SCHEME, "scheme")
-    scheme = scheme_of(assignment.scheme_at) or default_scheme(assignment.lbc)
     assignment.ip_type_at = settings(a.ALB_IP_TYPE, "ipAddressType")
-    valid = (IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4) if controller.since(2, 8) else (IPV4, DUALSTACK)
-    dualstack = is_dualstack(assignment.ip_type_at, valid)
+    request = view.request(assignment, "alb", assignment.named_scheme())
+    request = request.asking(dualstack=assignment.is_dualstack(controller.since(2, 8)))
     everywhere = [_subnets_setting(member, controller) for member in members]
     assignment.subnets_at = given(everywhere) or everywhere[:1]
     named, selector = _agreed_subnets(given(assignment.subnets_at))
-    stack_key = f"ingress.{model_of(controller).stack_domain}/stack"
-    request = view.request(assignment, controller, "alb", scheme).asking(dualstack=dualstack)
-    assignment.request = request._replace(
-        named=named,
-        selector=selector,
-        existing=view.balancer(assignment, stack_key),
-        frontend=_frontend(assignment, members),
-    )
+    existing = view.balancer(assignment, f"ingress.{model_of(controller).stack_domain}/stack")
+    frontend = _frontend(assignment, members)
+    assignment.request = request._replace(named=named, selector=selector, existing=existing, frontend=frontend)
     if not view.resolver.outcome(assignment.request).failure:
-        refuse_external_tags(assignment.lbc, [annotation(member.ingress, a.ALB_TAGS) for member in members])
+        assignment.refuse_external_tags(annotation(member.ingress, a.ALB_TAGS) for member in members)
 
 
 def _subnets_setting(member: Member, controller: Controller) -> Setting:

@@ -133,7 +133,7 @@ def installs(programs: Sequence[Object]) -> list[Lbc]:
 
 def cloud_controller(objects: Objects, otherwise: Controller) -> Controller:
     """EKS runs it out of sight, so one is assumed. A cluster that runs its own shows the version."""
-    images = [_container(each)[0] for kind in (k.DAEMON_SET, k.DEPLOYMENT) for each in objects.seen(kind)]
+    images = [_container(each)[0] for each in objects.seen(k.DAEMON_SET, k.DEPLOYMENT)]
     return next((_versioned(CCM, image) for image in images if is_ccm(image)), otherwise)
 
 

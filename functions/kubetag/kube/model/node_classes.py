@@ -59,7 +59,7 @@ def _selection(field: str, found: list[tuple[str, set[str]]]) -> Selection:
 
 def empty_selectors_in(view: ClusterView) -> Iterator[EmptySelector]:
     """Of each node class that selects nothing, the first field that does."""
-    for each in (each for kind in k.NODE_CLASSES for each in view.objects.seen(kind)):
+    for each in view.objects.seen(*k.NODE_CLASSES):
         if empty := next((selection for selection in selections(view, each) if selection.empty), None):
             name, terms = f"{each.kind.name}/{each.name}", tuple(terms_of(each, empty.field))
             yield EmptySelector(

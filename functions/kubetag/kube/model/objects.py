@@ -8,8 +8,6 @@ from kubetag.errors import BadInput
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.trim import Raw, trimmed
 
-Key = tuple[k.Kind, str, str]
-
 
 class Object(NamedTuple):
     kind: k.Kind
@@ -24,7 +22,7 @@ class Object(NamedTuple):
     """A manifest of an object that the cluster does not have yet."""
 
     @property
-    def key(self) -> Key:
+    def key(self) -> tuple[k.Kind, str, str]:
         return self.kind, self.namespace, self.name
 
     @property
@@ -121,11 +119,11 @@ class Objects:
     def __iter__(self) -> Iterator[Object]:
         return (item for items in self._by_kind.values() for item in items.values())
 
-    def seen(self, kind: k.Kind) -> Iterable[Object]:
+    def seen(self, *kinds: k.Kind) -> list[Object]:
         """Those that were read, which may not be all."""
-        return self._by_kind[kind].values()
+        return [item for kind in kinds for item in self._by_kind[kind].values()]
 
-    def every(self, kind: k.Kind) -> Iterable[Object]:
+    def every(self, kind: k.Kind) -> list[Object]:
         if kind in self.denied:
             raise NotListed(kind)
         return self.seen(kind)

@@ -85,29 +85,25 @@ class Resolver:
             return self._listed(request.named or (), request.vpc, request.question)
         ids = request.selector.ids if request.selector else request.existing.subnets if request.existing else ()
         if source is ChosenBy.EXISTING and request.question.kind == "alb":
-            return [self.by_id[each] for each in ids if each in self.by_id]
+            return self._known(ids)
         return self._listed(ids, request.vpc, request.question)
 
     def _unless_fixed(self, request: Request, outcome: Resolution) -> Resolution:
         """The CCM looks for subnets at each sync, but never changes those of an NLB."""
-        existing, question = request.existing, request.question
-        if (
-            existing
-            and question.kind == "classic"
-            and not model_of(question.controller).moves(question.controller, existing)
-        ):
-            return Resolution(
-                ChosenBy.EXISTING, tuple(self.by_id[each] for each in existing.subnets if each in self.by_id)
-            )
+        existing, controller = request.existing, request.question.controller
+        if existing and request.question.kind == "classic" and not model_of(controller).moves(controller, existing):
+            return Resolution(ChosenBy.EXISTING, self._known(existing.subnets))
         return outcome
+
+    def _known(self, ids: Sequence[str]) -> tuple[Subnet, ...]:
+        return tuple(self.by_id[each] for each in ids if each in self.by_id)
 
     def _listed(self, words: Sequence[str], vpc: str, question: Question) -> list[Subnet]:
         ids = [word for word in words if is_id(word)]
         names = [word for word in words if not is_id(word)]
         if missing := [each for each in ids if each not in self.by_id]:
-            raise Failed(
-                Error.UNKNOWN_SUBNET_ID, f"InvalidSubnetID.NotFound: The subnet ID '{missing[0]}' does not exist"
-            )
+            message = f"InvalidSubnetID.NotFound: The subnet ID '{missing[0]}' does not exist"
+            raise Failed(Error.UNKNOWN_SUBNET_ID, message)
         by_id = [self.by_id[each] for each in dict.fromkeys(ids)]
         if question.kind == "classic":
             return _counted(words, [*by_id, *self._matching(names, vpc)])
@@ -150,13 +146,10 @@ def _source(request: Request) -> ChosenBy:
         return ChosenBy.SELECTOR
     if request.named is not None:
         return ChosenBy.LISTED
-    question, existing = request.question, request.existing
-    kept = existing and existing.scheme is question.scheme
-    return (
-        ChosenBy.EXISTING
-        if kept and not model_of(question.controller).rediscovers(question.controller)
-        else ChosenBy.DISCOVERY
-    )
+    controller, existing = request.question.controller, request.existing
+    if existing and existing.scheme is request.question.scheme and not model_of(controller).rediscovers(controller):
+        return ChosenBy.EXISTING
+    return ChosenBy.DISCOVERY
 
 
 def _counted(words: Sequence[str], found: list[Subnet]) -> list[Subnet]:
@@ -201,21 +194,20 @@ def _check_addresses(addresses: Addresses, question: Question, subnets: Sequence
             text = f"Must have same number of {both}" if only_counts else f"count of {both} must match"
             raise Failed(Error.ADDRESS_COUNT, text)
     for subnet in () if only_counts else subnets:
-        for listed, what, six in ((addresses.private, "private IPv4", False), (addresses.ipv6, "IPv6", True)):
-            if listed is not None and len(held(subnet, listed, six)) != 1:
+        for listed, what, ipv6 in ((addresses.private, "private IPv4", False), (addresses.ipv6, "IPv6", True)):
+            if listed is not None and len(addresses_in(subnet, listed, ipv6)) != 1:
                 message = f"expect one {what} address configured for subnet: {subnet.id}"
                 raise Failed(Error.ADDRESS_OUTSIDE_SUBNET, message)
 
 
-def held(subnet: Subnet, addresses: Sequence[str], six: bool) -> list[str]:
-    """Those of the addresses that lie in the subnet."""
-    blocks = [ip_network(each, strict=False) for each in (subnet.ipv6_cidrs if six else [subnet.cidr]) if each]
+def addresses_in(subnet: Subnet, addresses: Sequence[str], ipv6: bool) -> list[str]:
+    blocks = [ip_network(each, strict=False) for each in (subnet.ipv6_cidrs if ipv6 else [subnet.cidr]) if each]
     inside = []
     for text in addresses:
         try:
-            address = IPv6Address(text) if six else IPv4Address(text)
+            address = IPv6Address(text) if ipv6 else IPv4Address(text)
         except ValueError:
-            family = "IPv6" if six else "IPv4"
+            family = "IPv6" if ipv6 else "IPv4"
             raise Failed(Error.BAD_ADDRESS, f"{family} addresses must be valid IP address: {text}") from None
         if any(address in block for block in blocks):
             inside.append(text)

@@ -1,26 +1,10 @@
 """Which controller takes a Service, and what the Service asks of it."""
 
 from kubetag.controllers.discovery import model_of
-from kubetag.controllers.placement import Question
 from kubetag.estate.model import Controller, Scheme
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import (
-    DUALSTACK,
-    IPV4,
-    Addresses,
-    Assignment,
-    Error,
-    Failed,
-    Request,
-    default_scheme,
-    either_scheme,
-    is_dualstack,
-    refuse_external_tags,
-    scheme_of,
-    unclaimed,
-    unwatched,
-)
+from kubetag.kube.model.assignment import Addresses, Assignment, Error, Failed, either_scheme, unclaimed, unwatched
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, Setting, advice, annotation, editing, field, flag, setting
 from kubetag.kube.model.exposure import Exposure, by_default, live_scheme, unclaimed_internal_first
@@ -41,10 +25,9 @@ def service_assignment(view: ClusterView, service: Object) -> Assignment:
     assignment.stack = service.path
     assignment.subnets_at = [annotation(service, a.SUBNETS)]
     assignment.addresses_at = [annotation(service, key) for key in _ADDRESS_KEYS]
+    ask = _ask_the_ccm if assignment.controller == view.ccm else _ask_the_lbc
     try:
-        (_ask_the_ccm if assignment.controller == view.ccm else _ask_the_lbc)(
-            view, service, assignment, assignment.controller
-        )
+        ask(view, service, assignment, assignment.controller)
     except Failed as failure:
         assignment.failure = failure
     if foreign := [key for key in a.OF_INGRESSES if key in service.annotations]:
@@ -65,7 +48,8 @@ def _exposure(view: ClusterView, service: Object, assignment: Assignment) -> Exp
 
 
 def _assignment(view: ClusterView, service: Object) -> Assignment:
-    balanced, asked = service.get("spec", "type") == "LoadBalancer", service.annotations.get(a.TYPE)
+    service_type = service.get("spec", "type") or "ClusterIP"
+    balanced = service_type == "LoadBalancer"
     class_name, how = service.get("spec", "loadBalancerClass"), "its loadBalancerClass is"
     if class_name is None and balanced and service.new:
         class_name, how = _class_at_creation(view, service), "at creation a webhook will give it the class"
@@ -73,18 +57,16 @@ def _assignment(view: ClusterView, service: Object) -> Assignment:
         return view.auto_mode_assignment(f"{how} {class_name}")
     if class_name is not None:
         return _by_class(view, service, class_name, how)
-    if asked in _FOR_THE_LBC:
+    if service.annotations.get(a.TYPE) in _FOR_THE_LBC:
         return _by_annotation(view, service, balanced)
     if balanced:
         return Assignment(view.ccm, "it has type LoadBalancer and no class")
-    return Assignment(
-        None, f"its type is {service.get('spec', 'type') or 'ClusterIP'}, so it asks for no load balancer"
-    )
+    return Assignment(None, f"its type is {service_type}, so it asks for no load balancer")
 
 
 def _class_at_creation(view: ClusterView, service: Object) -> str | None:
     """Where no webhook configuration was given, the chart's default is assumed, and that has the webhook on."""
-    configurations = list(view.objects.every(k.WEBHOOKS))
+    configurations = view.objects.every(k.WEBHOOKS)
     hooks = [hook for each in configurations for hook in each.get("webhooks") or () if hook.get("name") == _WEBHOOK]
     called = not configurations or any(
         selects(hook.get("objectSelector", {}), service.labels)
@@ -162,33 +144,30 @@ def _listed(at: Setting) -> tuple[str, ...] | None:
 
 
 def _ask_the_lbc(view: ClusterView, service: Object, assignment: Assignment, controller: Controller) -> None:
-    stack_key = f"service.{model_of(controller).stack_domain}/stack"
-    existing = view.balancer(assignment, stack_key)
-    scheme = _lbc_scheme(service, assignment) or (existing.scheme if existing else default_scheme(assignment.lbc))
+    existing = view.balancer(assignment, f"service.{model_of(controller).stack_domain}/stack")
+    scheme = _lbc_scheme(service, assignment) or (existing.scheme if existing else None)
     assignment.ip_type_at = [annotation(service, a.IP_TYPE)]
-    request = view.request(assignment, controller, "nlb", scheme)._replace(
-        named=_listed(assignment.subnets_at[0]), existing=existing
-    )
+    named = _listed(assignment.subnets_at[0])
+    request = view.request(assignment, "nlb", scheme)._replace(named=named, existing=existing)
     try:
-        dualstack = is_dualstack(assignment.ip_type_at, (IPV4, DUALSTACK))
+        dualstack = assignment.is_dualstack()
     except Failed:
         # Older versions look at the subnets first.
         if controller.since(3, 5) or not view.resolver.outcome(request).failure:
             raise
         assignment.request = request
         return
-    assignment.request = request.asking(dualstack=dualstack)._replace(
-        addresses=Addresses(*map(_listed, assignment.addresses_at))
-    )
+    addresses = Addresses(*map(_listed, assignment.addresses_at))
+    assignment.request = request.asking(dualstack=dualstack)._replace(addresses=addresses)
     if not view.resolver.outcome(assignment.request).failure:
-        refuse_external_tags(assignment.lbc, [annotation(service, a.TAGS)])
+        assignment.refuse_external_tags([annotation(service, a.TAGS)])
 
 
 def _lbc_scheme(service: Object, assignment: Assignment) -> Scheme | None:
     scheme, internal = annotation(service, a.SCHEME), annotation(service, a.INTERNAL)
     if scheme.value is not None or internal.value is None:
         assignment.scheme_at = [scheme]
-        chosen = scheme_of(assignment.scheme_at)
+        chosen = assignment.named_scheme()
         if internal.value is not None and a.GO_BOOLEANS.get(internal.value) != (chosen is Scheme.INTERNAL):
             assignment.notes.append(f"{a.INTERNAL} is ignored, because {a.SCHEME} is set.")
         return chosen
@@ -210,9 +189,7 @@ def _ask_the_ccm(view: ClusterView, service: Object, assignment: Assignment, con
     read = [key for key, reads in ((a.EIPS, nlb), (a.PRIVATE_ADDRESSES, nlb and controller.since(1, 35))) if reads]
     # It counts addresses only when it creates the load balancer, and counts blank entries too.
     counted = (tuple(given[key].split(",")) if key in read and key in given else None for key in _ADDRESS_KEYS)
-    assignment.request = Request(
-        Question(view.cluster.name, controller, "classic", scheme),
-        view.vpc.id,
+    assignment.request = view.request(assignment, "classic", scheme)._replace(
         named=_listed(assignment.subnets_at[0]),
         addresses=Addresses() if existing else Addresses(*counted),
         existing=existing,
@@ -222,8 +199,7 @@ def _ask_the_ccm(view: ClusterView, service: Object, assignment: Assignment, con
             assignment.notes.append(f"The cloud controller manager ignores {key} on this Service.")
     if given.get(a.SCHEME, "").lower() == Scheme.INTERNAL and scheme is Scheme.INTERNET_FACING:
         assignment.notes.append("It asks to be internal, and this controller makes it internet-facing.")
-        assignment.fixes.append(
-            setting("Ask for an internal one in the way that this controller reads.", [internal], "true")
-        )
+        fix = setting("Ask for an internal one in the way that this controller reads.", [internal], "true")
+        assignment.fixes.append(fix)
     elif scheme is Scheme.INTERNAL and internal.value.lower() in ("false", "0", "no"):
         assignment.notes.append(f"This controller reads {a.INTERNAL}={internal.value} as true. Only false is false.")

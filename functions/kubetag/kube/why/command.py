@@ -42,10 +42,10 @@ class Why(NamedTuple):
     def to_json(self, context: Sequence[str] = ()) -> dict[str, Any]:
         """`context` is the flags that point kubectl at the cluster, for the commands."""
         changes = [
-            {"effect": str(each.effect)}
-            | {
-                side: answer.to_json(self.cluster, context)
-                for side, answer in (("before", each.before), ("after", each.after))
+            {
+                "effect": str(each.effect),
+                "before": each.before.to_json(self.cluster, context),
+                "after": each.after.to_json(self.cluster, context),
             }
             for each in self.differences
         ]

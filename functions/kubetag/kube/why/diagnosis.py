@@ -164,11 +164,9 @@ def _scheme_from(assignment: Assignment, request: Request) -> str:
         return _origin(chosen[0], assignment)
     if request.existing and assignment.addresses_at and request.question.kind == "nlb":
         return "its load balancer"
-    return (
-        "--default-load-balancer-scheme"
-        if assignment.lbc and assignment.lbc.flag("default-load-balancer-scheme")
-        else "the controller's default"
-    )
+    if assignment.lbc and assignment.lbc.flag("default-load-balancer-scheme"):
+        return "--default-load-balancer-scheme"
+    return "the controller's default"
 
 
 def _subnets_from(assignment: Assignment, request: Request, outcome: Resolution) -> str:

@@ -1,7 +1,7 @@
 """What the cluster itself says of an object, in Warning events and in its status."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -29,9 +29,8 @@ class WarningEvents:
             # A binding's name is k8s-NAMESPACE-SERVICE-HASH.
             name = about.get("name", "").rpartition("-")[0] if about["kind"] == k.BINDING else about.get("name", "")
             self._events[about["kind"], about.get("namespace", ""), name].append(event)
-        self._bound: dict[tuple[str, str], int] = defaultdict(int)
-        for service in objects.seen(k.SERVICE) if self._events else ():
-            self._bound[service.namespace, _binding(service.namespace, service.name)] += 1
+        services = objects.seen(k.SERVICE) if self._events else ()
+        self._bound = Counter((each.namespace, _binding(each.namespace, each.name)) for each in services)
 
     def on(self, subject: Object, has_bindings: bool = False) -> list[WarningEvent]:
         """Nothing for a manifest: what was said of the stored object may no longer hold."""
@@ -40,7 +39,7 @@ class WarningEvents:
         found = _standing(self._own(subject))
         for name in dict.fromkeys(_services(subject)) if has_bindings and self._events else ():
             key = subject.namespace, _binding(subject.namespace, name)
-            if self._bound.get(key, 0) < 2:  # Names are cut short, so two Services may share one.
+            if self._bound[key] < 2:  # Names are cut short, so two Services may share one.
                 found += _standing(self._events.get((k.BINDING, *key), []))
         # Each condition of a node class must hold for it to be ready.
         for condition in subject.get("status", "conditions") or ():

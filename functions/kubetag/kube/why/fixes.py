@@ -13,7 +13,7 @@ from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import IPV4, Addresses, Assignment, Error, Failed, Request
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, Setting, advice, editing, flag, setting
-from kubetag.kube.model.resolver import held, is_id
+from kubetag.kube.model.resolver import addresses_in, is_id
 from kubetag.kube.why.dry_run import CandidateFix, DryRun
 from kubetag.kube.why.node_classes import corrected
 from kubetag.kube.why.scheme_fixes import SchemeFixes
@@ -35,9 +35,8 @@ class FixSearch:
         if not failure and all(each.code is Block.SECURITY_GROUPS for each in blockers):
             return []
         if failure and failure.code in _ADDRESS_ERRORS:
-            return self.schemes.or_public(
-                self._dry_run.first(self._addresses(failure)) or self._about_addresses(failure)
-            )
+            fix = self._dry_run.first(self._addresses(failure)) or self._about_addresses(failure)
+            return self.schemes.or_public(fix)
         if found := self._dry_run.first(self._flags()):
             return [found]
         tags = self._dry_run.tags(request)
@@ -67,9 +66,8 @@ class FixSearch:
             text = "\n".join(f"--{name}={value}" for name, value in wrong.items())
             fix, name = flag(lbc, text), request.question.name_in_tags
             if "cluster-name" in wrong and any(each.cluster == name for each in view.vpc.balancers):
-                fix = fix._replace(
-                    summary=f"{fix.summary} It will then disown the load balancers that it made as {name}."
-                )
+                warning = f"It will then disown the load balancers that it made as {name}."
+                fix = fix._replace(summary=f"{fix.summary} {warning}")
             yield request._replace(vpc=view.vpc.id).asking(flags=flags), fix
 
     def _without_elastic_ips(self, tags: Fix) -> Fix:
@@ -93,10 +91,8 @@ class FixSearch:
             if (tags := corrected(request.selector, self._view)) and at[0].holder.kind is not k.AUTO_PARAMS:
                 patch = dict.fromkeys(request.selector.tags) | {key: list(values) for key, values in tags.items()}
                 value = {"tags": patch} if at[0].holder.kind is k.PARAMS else patch
-                yield (
-                    request._replace(selector=Term(tags=tags)),
-                    setting("Select by the tag that the subnets have.", at, value),
-                )
+                fix = setting("Select by the tag that the subnets have.", at, value)
+                yield request._replace(selector=Term(tags=tags)), fix
             return
         plain = request._replace(named=None, selector=None, existing=None)
         found = self._view.resolver.outcome(plain._replace(addresses=Addresses()))
@@ -146,10 +142,10 @@ class FixSearch:
             return
         if not self._assignment.subnets_at or (request.selector and request.selector.tags):
             return
-        listed, six = addresses.private or addresses.ipv6, not addresses.private
+        listed, ipv6 = addresses.private or addresses.ipv6, not addresses.private
         if listed:
             with suppress(Failed):
-                holding = [each for each in self._view.vpc.subnets if held(each, listed, six)]
+                holding = [each for each in self._view.vpc.subnets if addresses_in(each, listed, ipv6)]
                 yield self._listing("List the subnets that hold its addresses.", holding)
         elif addresses.elastic:
             summary = "Add an address for each further subnet, or list as many subnets as it has addresses."

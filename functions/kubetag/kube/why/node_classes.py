@@ -38,22 +38,17 @@ def node_class_answer(view: ClusterView, tag_fixes: TagFixes, node_class: Object
             failure = Failed(Failure.NO_SUBNET, "SubnetSelector did not match any Subnets")
             return answer._replace(failure=failure, notes=notes, fixes=_fixes(view, tag_fixes, node_class, name))
         selected.append([each for each in everywhere if selection and each.id in (selection.ids or ())])
-    strays = view.other_vpc_blockers(
-        [*selected[0], *selected[1]], "Narrow the terms, or remove the tag from those subnets."
-    )
-    blockers = [*strays, *_exhausted(selected[0])]
-    answer = answer._replace(subnets=selected[0], blockers=blockers, fixes=[advice(each.fix) for each in blockers])
+    for_nodes, for_pods = selected
+    blockers = view.other_vpc_blockers(for_nodes + for_pods, "Narrow the terms, or remove the tag from those subnets.")
+    if all(each.cidr and not each.free_ips for each in for_nodes):
+        labels, ids = listing(each.label for each in for_nodes), tuple(each.id for each in for_nodes)
+        message = f"No node can be launched, as there is no free address in {labels}."
+        blockers.append(Blocker(Block.FULL_SUBNET, message, ids, "Free some addresses, or select further subnets."))
+    answer = answer._replace(subnets=for_nodes, blockers=blockers, fixes=[advice(each.fix) for each in blockers])
     stored = {each.get("id") for each in node_class.get("status", "subnets") or ()}
-    if stored and stored != {subnet.id for subnet in selected[0]}:
+    if stored and stored != {subnet.id for subnet in for_nodes}:
         notes.append(f"Its status lists other subnets, {listing(sorted(map(str, stored)))}; it may not have caught up.")
     return _with_groups(view, answer._replace(notes=notes), by_field.values())
-
-
-def _exhausted(subnets: Sequence[Subnet]) -> Iterator[Blocker]:
-    if all(each.cidr and not each.free_ips for each in subnets):
-        message = f"No node can be launched, as there is no free address in {listing(each.label for each in subnets)}."
-        ids = tuple(each.id for each in subnets)
-        yield Blocker(Block.FULL_SUBNET, message, ids, "Free some addresses, or select further subnets.")
 
 
 def _with_groups(view: ClusterView, answer: Answer, of_groups: Iterable[Selection]) -> Answer:

@@ -1,7 +1,7 @@
 """What another version of the LBC would do differently."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -47,15 +47,10 @@ def differences(view: ClusterView, answers: Sequence[Answer], version: Controlle
     """What breaks comes first."""
     if not view.installs:
         raise BadInput("--lbc-version: the cluster runs no AWS Load Balancer Controller to upgrade")
-    return sorted(
-        _changed(Diagnosis(replace(view, lbc_version=version)), answers),
-        key=lambda each: list(UpgradeEffect).index(each.effect),
-    )
-
-
-def _changed(diagnosis: Diagnosis, answers: Sequence[Answer]) -> Iterator[UpgradeChange]:
+    diagnosis, changes = Diagnosis(replace(view, lbc_version=version)), []
     for before in answers:
         # What the cluster reports is about the version that runs.
         after = diagnosis.answer(before.subject)._replace(reports=(), waiting=False)
         if after.prediction != before.prediction:
-            yield UpgradeChange(before, after)
+            changes.append(UpgradeChange(before, after))
+    return sorted(changes, key=lambda each: list(UpgradeEffect).index(each.effect))

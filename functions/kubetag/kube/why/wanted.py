@@ -1,6 +1,6 @@
 """The objects that a command line names, in the forms that kubectl takes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kubetag.errors import BadInput, KubetagError
@@ -18,7 +18,7 @@ class ObjectName(NamedTuple):
 
     def among(self, view: ClusterView, namespace: str | None, usual: str | None) -> list[Object]:
         """With no `namespace`, a name is that of the object in the `usual` one, or else of the only one so named."""
-        every = list(view.objects.seen(self.kind))
+        every = view.objects.seen(self.kind)
         if self.name is None:
             return [each for each in every if namespace in (None, each.namespace)]
         namesakes = [each for each in every if each.name == self.name]
@@ -51,14 +51,10 @@ def wanted_by(words: Sequence[str]) -> list[ObjectName]:
 
 def _kind(word: str) -> k.Kind:
     """By any name that kubectl takes: `svc`, `Service`, `services`, `ingresses.v1.networking.k8s.io`."""
+    name, dot, group = word.lower().partition(".")
     for kind in k.WORKLOADS:
-        if word.lower() in _spellings(kind):
+        groups = (kind.group, *(f"{version}.{kind.group}" for version in kind.versions))
+        if name in (kind.name.lower(), kind.plural, *kind.short) and (not dot or group in groups):
             return kind
     kinds = ", ".join(kind.name.lower() for kind in k.WORKLOADS)
     raise BadInput(f"{word!r} is not one of the kinds {kinds}; name an object as KIND/NAME, such as svc/front")
-
-
-def _spellings(kind: k.Kind) -> Iterator[str]:
-    groups = [kind.group, *(f"{version}.{kind.group}" for version in kind.versions)]
-    for name in (kind.name.lower(), kind.plural, *kind.short):
-        yield from (name, *(f"{name}.{group}" for group in groups))

@@ -25,8 +25,7 @@ class StackCode(NamedTuple):
     region: str | None = None
     construct_paths: Mapping[str, str] = {}
     """By logical id, for an app that leaves them out of its templates."""
-    nicknames: tuple[str, ...] = ()
-    """CDK's own names for it."""
+    cdk_names: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     previous: "StackCode | None" = None
 
@@ -74,10 +73,8 @@ def nested_file(parent: Template, url: object, metadata: Mapping[str, Any]) -> P
         names.append(url)
     elif asset := re.search(r"([0-9a-f]{64})\.json", str(url)):
         for manifest in sorted(folder.glob("*.assets.json")):
-            try:
+            with suppress(KeyError, TypeError):
                 names.append(_json(manifest)["files"][asset[1]]["source"]["path"])
-            except (KeyError, TypeError):
-                continue
     with suppress(OSError):  # A name that is too long is no file.
         return next((folder / name for name in names if isinstance(name, str) and (folder / name).is_file()), None)
     return None
@@ -91,11 +88,11 @@ def _is_same(one: StackCode, other: StackCode) -> bool:
 
 def _chosen(stacks: Sequence[StackCode], name: str, folder: Path) -> list[StackCode]:
     """The stack first, and then those that it depends on, which `cdk deploy` deploys with it."""
-    chosen = [each for each in stacks if name in (each.name, *each.nicknames)]
+    chosen = [each for each in stacks if name in (each.name, *each.cdk_names)]
     if not chosen:
         raise BadInput(f"{folder}: has no stack {name}; it has {listing((each.name for each in stacks), 20) or 'none'}")
     for stack in chosen:
-        chosen += [each for each in stacks if each.nicknames[0] in stack.needs and each not in chosen]
+        chosen += [each for each in stacks if each.cdk_names[0] in stack.needs and each not in chosen]
     return chosen
 
 
@@ -170,7 +167,7 @@ def _stack(folder: Path, key: str, artifact: Mapping[str, Any]) -> StackCode:
         account=None if account.startswith("unknown") else account,
         region=None if region.startswith("unknown") else region,
         construct_paths=paths,
-        nicknames=(key, artifact.get("displayName", key)),
+        cdk_names=(key, artifact.get("displayName", key)),
         needs=tuple(artifact.get("dependencies") or ()),
     )
 

@@ -1,4 +1,4 @@
-"""What is deployed in one account and region. `aws.stacks` asks CloudFormation; a snapshot has only the tags."""
+"""What is deployed in one account and region. `live` asks CloudFormation; a snapshot has only the tags."""
 
 import re
 from collections import defaultdict
@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from kubetag.estate.model import Source
 from kubetag.estate.owners import STACK_NAME
-from kubetag.estate.shapes import Raw, tags_of
+from kubetag.estate.shapes import Raw, items, tags_of
 from kubetag.review.cloudformation.template import Template
 from kubetag.review.draft import ID_KEYS
 from kubetag.tags import Tags
@@ -81,18 +81,17 @@ class TaggedStacks:
 
 
 def _tagged(snapshot: Raw) -> Iterator[tuple[str, Tags]]:
-    def items(source: Source) -> list[Raw]:
-        return snapshot.get(source) or []
-
-    for raw in (raw for each in items(Source.INSTANCES) for raw in each["Instances"]):
+    for raw in (raw for each in items(snapshot, Source.INSTANCES) for raw in each["Instances"]):
         if (raw.get("State") or {}).get("Name") != "terminated":
             yield raw["InstanceId"], tags_of(raw)
     # After its instances, which carry its logical id too.
-    for raw in items(Source.SCALING_GROUPS):
+    for raw in items(snapshot, Source.SCALING_GROUPS):
         yield raw.get("AutoScalingGroupName", ""), tags_of(raw)
     for source, key in ID_KEYS.items():
-        yield from ((raw[key], tags_of(raw)) for raw in items(source) if key in raw and raw.get("State") != "deleted")
-    for raw in items(Source.BALANCER_TAGS):
+        for raw in items(snapshot, source):
+            if key in raw and raw.get("State") != "deleted":
+                yield raw[key], tags_of(raw)
+    for raw in items(snapshot, Source.BALANCER_TAGS):
         yield raw.get("ResourceArn") or raw["LoadBalancerName"], tags_of(raw)
-    for raw in items(Source.EKS):
+    for raw in items(snapshot, Source.EKS):
         yield raw["name"], raw.get("tags") or {}

@@ -61,12 +61,11 @@ def unknowns(value: Any) -> Iterator[Unresolved]:
 
 def is_secret(value: Any) -> bool:
     """Whether any of it comes from a NoEcho parameter, or from a dynamic reference to a secret."""
-    return any(
-        each.secret
-        if isinstance(each, Unresolved)
-        else isinstance(each, _Secret) or _SECRET_REFERENCE.search(str(each))
-        for each in _leaves(value)
-    )
+    if isinstance(value, list | dict):
+        return any(map(is_secret, _leaves(value)))
+    if isinstance(value, Unresolved):
+        return value.secret
+    return isinstance(value, _Secret) or bool(_SECRET_REFERENCE.search(str(value)))
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -78,7 +77,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 class Evaluator:
-    """A value is text, a list, a mapping, an Unknown, or None for AWS::NoValue."""
+    """A value is text, a list, a mapping, an Unresolved, or None for AWS::NoValue."""
 
     def __init__(self, template: Template, names: Names, secrets: Secrets) -> None:
         self._template, self._names, self._secrets = template, names, secrets
@@ -166,9 +165,8 @@ class Evaluator:
             case "Fn::Select":
                 return _select(*map(self.value, _arguments(arguments, 2)))
             case "Fn::Sub":
-                return self._substituted(
-                    *(_arguments(arguments, 2) if isinstance(arguments, list) else [arguments, {}])
-                )
+                pattern, variables = _arguments(arguments, 2) if isinstance(arguments, list) else (arguments, {})
+                return self._substituted(pattern, variables)
         if name not in self._strict:
             if right := next((each for each in (*self._strict, *_LAZY) if _bare(each) == _bare(name)), None):
                 raise Invalid(f"{name.removeprefix('Fn::')} must be spelt {right.removeprefix('Fn::')}")

@@ -1,9 +1,9 @@
 """Reads what CloudFormation has deployed, for judging a template. It makes no change set."""
 
 import re
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from kubetag.aws.clients import AWS_ERRORS, Aws, error_of
@@ -24,18 +24,16 @@ class LiveStacks:
 
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
-        self._stacks: dict[str, Deployed | None] = {}
-        self._values: dict[str, str | None] = {}
-        self._templates: dict[str, Template | None] = {}
+        self.stack = cache(self._stack)
+        self.stored_value = cache(self._stored_value)
+        self.template_at = cache(self._template_at)
 
-    def stack(self, name: str) -> Deployed | None:
-        if name not in self._stacks:
-            try:
-                self._stacks[name] = self._read(name)
-            except AWS_ERRORS as error:
-                where = f"{self._aws.account} {self._aws.region}"
-                raise KubetagError(f"the stack {name} in {where} could not be read: {error_of(error)}") from None
-        return self._stacks[name]
+    def _stack(self, name: str) -> Deployed | None:
+        try:
+            return self._read(name)
+        except AWS_ERRORS as error:
+            where = f"{self._aws.account} {self._aws.region}"
+            raise KubetagError(f"the stack {name} in {where} could not be read: {error_of(error)}") from None
 
     def nested(self, parent: Deployed, logical_id: str) -> Deployed | None:
         return self.stack(parent.ids[logical_id]) if logical_id in parent.ids else None
@@ -43,24 +41,19 @@ class LiveStacks:
     def export(self, name: str) -> str | None:
         return self._exports.get(name)
 
-    def stored_value(self, name: str) -> str | None:
-        if name not in self._values:
-            try:
-                self._values[name] = self._aws.client("ssm").get_parameter(Name=name)["Parameter"]["Value"]
-            except AWS_ERRORS:
-                self._values[name] = None
-        return self._values[name]
+    def _stored_value(self, name: str) -> str | None:
+        with suppress(*AWS_ERRORS):
+            return str(self._aws.client("ssm").get_parameter(Name=name)["Parameter"]["Value"])
+        return None
 
-    def template_at(self, url: str) -> Template | None:
+    def _template_at(self, url: str) -> Template | None:
         """Only from S3, as for CloudFormation itself."""
-        if url not in self._templates and (match := _S3_URL.fullmatch(url)):
+        if match := _S3_URL.fullmatch(url):
             bucket, _, key = unquote("/".join(filter(None, match.groups()))).partition("/")
-            try:
+            with suppress(*AWS_ERRORS):
                 data = self._aws.client("s3").get_object(Bucket=bucket, Key=key)["Body"].read(MAX_BYTES + 1)
-                self._templates[url] = parse_template(decode(within(MAX_BYTES, data, Path(key)), Path(key)), url)
-            except AWS_ERRORS:
-                self._templates[url] = None
-        return self._templates.get(url)
+                return parse_template(decode(within(MAX_BYTES, data, Path(key)), Path(key)), url)
+        return None
 
     @cached_property
     def _exports(self) -> dict[str, str]:
@@ -70,11 +63,18 @@ class LiveStacks:
             return {}
 
     def _read(self, name: str) -> Deployed | None:
-        raw = self._describe(name)
-        if raw is None or raw["StackStatus"] in _EMPTY:
+        client = self._aws.client("cloudformation")
+        try:
+            raw = client.describe_stacks(StackName=name)["Stacks"][0]
+        except AWS_ERRORS as error:
+            # CloudFormation has no code of its own for a stack that does not exist.
+            if error_of(error).code == "ValidationError":
+                return None
+            raise
+        if raw["StackStatus"] in _EMPTY:
             return None
         arn, origin = raw["StackId"], f"the deployed template of {raw['StackName']}"
-        body = self._aws.client("cloudformation").get_template(StackName=arn, TemplateStage="Original")["TemplateBody"]
+        body = client.get_template(StackName=arn, TemplateStage="Original")["TemplateBody"]
         members = self._aws.items("cloudformation", "list_stack_resources", "StackResourceSummaries", StackName=arn)
         parameters = {each["ParameterKey"]: each for each in raw.get("Parameters", ())}
         return Deployed(
@@ -93,12 +93,3 @@ class LiveStacks:
             resolved={key: each["ResolvedValue"] for key, each in parameters.items() if "ResolvedValue" in each},
             tags=tags_of(raw),
         )
-
-    def _describe(self, name: str) -> Any:
-        try:
-            return self._aws.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
-        except AWS_ERRORS as error:
-            # CloudFormation has no code of its own for a stack that does not exist.
-            if error_of(error).code == "ValidationError":
-                return None
-            raise

@@ -65,7 +65,7 @@ class StackOverlay:
 
     def _delete_from(self, stack: Stack) -> None:
         # What a macro or a loop would make looks just like what has been taken out.
-        if any(name.startswith("Fn::") for name in stack.entries):
+        if stack.unexpanded:
             return
         for old in stack.previous.resources.values() if stack.previous else ():
             if old.name not in stack.resources or stack.resources[old.name].type != old.type:
@@ -166,11 +166,10 @@ class StackOverlay:
             self._draft.add_subnet(new, facts)
 
     def _zone(self, resource: Resource) -> str | None:
+        region = self._draft.region
         zone = resource.text("AvailabilityZone") or self._draft.zone_named(resource.text("AvailabilityZoneId"))
-        if zone and not zone.startswith(self._draft.region):
-            raise resource.error(
-                "AvailabilityZone", f"{zone} is not in {self._draft.region}; pass the stack's --region"
-            )
+        if zone and not zone.startswith(region):
+            raise resource.error("AvailabilityZone", f"{zone} is not in {region}; pass the stack's --region")
         return zone
 
     def _relink(self, links: list[Resource]) -> None:

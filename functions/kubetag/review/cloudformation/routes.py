@@ -48,11 +48,10 @@ def is_clear(link: Resource, address: Address, draft: Draft) -> bool:
     needed = [name for name in LINKS[link.type] if name not in routing.TARGETS or name == "GatewayId"]
     missing = next(unknowns([link[name] for name in needed]), None)
     if missing:
-        tables = [] if subject(link) or link.type != ROUTE else _own(link, TABLE)
-        subnets = [] if subject(link) or link.type != ASSOCIATION else _own(link, SUBNET)
-        draft.doubt(
-            Doubt(address, f"it depends on {missing.needs}, which is unknown"), subject(link), *tables, *subnets
-        )
+        kind = {ROUTE: TABLE, ASSOCIATION: SUBNET}.get(link.type)
+        candidates = (str(each.id) for each in link.stack.resources.values() if each.type == kind)
+        affected = [subject(link)] if subject(link) else candidates
+        draft.doubt(Doubt(address, f"it depends on {missing.needs}, which is unknown"), *affected)
     return missing is None
 
 
@@ -60,9 +59,8 @@ def make(link: Resource, draft: Draft) -> None:
     if link.type == ROUTE:
         destination, target = _field(link, routing.DESTINATIONS), _field(link, routing.TARGETS)
         if not (destination and target):
-            raise link.error(
-                "DestinationCidrBlock" if target else "GatewayId", "a route needs a destination and a target"
-            )
+            lacking = "DestinationCidrBlock" if target else "GatewayId"
+            raise link.error(lacking, "a route needs a destination and a target")
         routing.set_route(draft, subject(link), destination, target, link.address)
     elif link.type == IPV6_BLOCK:
         draft.set_ipv6(subject(link), True, link.address)
@@ -91,10 +89,6 @@ def ask_about_undeclared(resources: list[Resource], draft: Draft) -> None:
         elif resource.type == TABLE and (resource.id, way_out) not in routes:
             live = draft.items.get(str(resource.id), {}).get("Routes") or ()
             ask_for_previous(resource, ["a default route" for route in live if way_out in route.items()], draft)
-
-
-def _own(link: Resource, kind: str) -> list[str]:
-    return [str(each.id) for each in link.stack.resources.values() if each.type == kind]
 
 
 def _field(route: Resource, names: tuple[str, ...]) -> routing.Field | None:

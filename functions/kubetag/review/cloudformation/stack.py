@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER  # type: ignore[import-untyped]
@@ -39,28 +38,21 @@ _DESCRIBED = ("VpcId", "SubnetId", "AvailabilityZone", "AvailabilityZoneId", "Ci
 _ATTRIBUTES = {name.lower(): name for name in ("Properties", "Condition", "DeletionPolicy", "UpdateReplacePolicy")}
 
 
-@dataclass
 class Environment:
     """An account and region, as it is before anything is laid over it."""
 
-    draft: Draft
-    deployments: DeployedStacks
-    secrets: Secrets
-    stacks: list["Stack"] = field(default_factory=list)
-    """The proposed versions, without nested ones."""
-    files: dict[Path, Template] = field(default_factory=dict)
-    nested_stacks: int = 0
-
-    def __post_init__(self) -> None:
-        self.live = dict(self.draft.items)
-        self.clusters = {raw["name"] for raw in self.draft.all(Source.EKS)}
-        ordinary = {
-            raw["ZoneName"]
-            for raw in self.draft.all(Source.ZONES)
-            if raw.get("ZoneType", ORDINARY_ZONE) == ORDINARY_ZONE
-        }
+    def __init__(self, draft: Draft, deployments: DeployedStacks, secrets: Secrets) -> None:
+        self.draft, self.deployments, self.secrets = draft, deployments, secrets
+        self.stacks: list[Stack] = []
+        """The proposed versions, without nested ones."""
+        self.nested_stacks = 0
+        self.load_template = cache(load_template)
+        self.live = dict(draft.items)
+        self.clusters = {raw["name"] for raw in draft.all(Source.EKS)}
+        zones = draft.all(Source.ZONES)
+        ordinary = {raw["ZoneName"] for raw in zones if raw.get("ZoneType", ORDINARY_ZONE) == ORDINARY_ZONE}
         # Fn::GetAZs gives only the zones with a default subnet, if any has one.
-        defaults = {raw["AvailabilityZone"] for raw in self.draft.all(Source.SUBNETS) if raw.get("DefaultForAz")}
+        defaults = {raw["AvailabilityZone"] for raw in draft.all(Source.SUBNETS) if raw.get("DefaultForAz")}
         self.zones = sorted(defaults & ordinary or ordinary)
 
 
@@ -114,9 +106,13 @@ class Stack:
 
     @cached_property
     def entries(self) -> Mapping[str, Any]:
-        """The Resources section. A name that starts with `Fn::` is a macro, or a loop over what is unknown."""
         with self.reading("Resources"):
             return self.evaluator.expanded(self.template.section("Resources"))
+
+    @property
+    def unexpanded(self) -> list[str]:
+        """The entries that are macros, or loops over what is unknown."""
+        return [name for name in self.entries if name.startswith("Fn::")]
 
     @cached_property
     def resources(self) -> dict[str, "Resource"]:
@@ -127,11 +123,8 @@ class Stack:
     def family(self) -> Iterator["Stack"]:
         yield self
         for resource in self.resources.values():
-            if (
-                resource.type == r.NESTED
-                and resource.name not in self._nesting
-                and (self.is_previous or resource.is_certain)
-            ):
+            is_ready = resource.type == r.NESTED and resource.name not in self._nesting
+            if is_ready and (self.is_previous or resource.is_certain):
                 yield from resource.child.family()
 
     def nest(self, resource: "Resource") -> "Stack":
@@ -164,9 +157,7 @@ class Stack:
     def _nested_template(self, resource: "Resource") -> Template:
         url = resource["TemplateURL"]
         if path := nested_file(self.template, url if isinstance(url, str) else resource.body, resource.metadata):
-            if path not in self.place.files:
-                self.place.files[path] = load_template(path)
-            return self.place.files[path]
+            return self.place.load_template(path)
         return (isinstance(url, str) and self.place.deployments.template_at(url)) or _UNREAD
 
     def ref(self, name: str) -> Any:
@@ -229,11 +220,7 @@ class Stack:
     def _resource(self, name: str) -> "Resource | Unresolved":
         if name in self.resources:
             return self.resources[name]
-        if (
-            name in self.entries
-            or "Transform" in self.template.body
-            or any(key.startswith("Fn::") for key in self.entries)
-        ):
+        if name in self.entries or "Transform" in self.template.body or self.unexpanded:
             return Unresolved(f"{self.label} {name}", f"the resource {name}")
         raise Invalid(f"there is no parameter or resource {name}")
 
@@ -372,11 +359,9 @@ class Resource:
             return self._cluster_name()
         if self.type not in r.PREFIXES:
             return self._unknown("id")
-        return (
-            self.stack.place.draft.new_id(r.PREFIXES[self.type], self.address)
-            if self.is_made
-            else str(self.deployed_id)
-        )
+        if self.is_made:
+            return self.stack.place.draft.new_id(r.PREFIXES[self.type], self.address)
+        return str(self.deployed_id)
 
     def attribute(self, name: str) -> Any:
         if self.type == r.NESTED:

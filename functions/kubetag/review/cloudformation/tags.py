@@ -13,18 +13,18 @@ Declared = Mapping[str | Unresolved, str | Unresolved]
 
 
 def initial_tags(resource: Resource, draft: Draft) -> Tags | None:
-    return None if _obscure(resource.tags, {}, draft) else _known(resource.tags, {})
+    return None if _is_uncertain(resource.tags, {}, draft) else _known(resource.tags, {})
 
 
 def update_tags(resource: Resource, key: str, draft: Draft) -> None:
     old, live = resource.old.tags if resource.old else {}, draft.tags(key)
-    if _obscure(resource.tags, old, draft):
+    if _is_uncertain(resource.tags, old, draft):
         draft.retag(key, None, resource.address)
         return
     before, after = _known(old, live), _known(resource.tags, live)
     lost_keys = sum(isinstance(name, Unresolved) and name not in resource.tags for name in old)
-    belied = resource.stack.guessed and not before.items() <= live.items()
-    if resource.old is None or not resource.stack.knows_previous or lost_keys or belied:
+    contradicted = resource.stack.guessed and not before.items() <= live.items()
+    if resource.old is None or not resource.stack.knows_previous or lost_keys or contradicted:
         before = {name: live[name] for name in before if name in live}
         others = [name for name in live if name not in before and not name.startswith("aws:")]
         undeclared = [name for name in others if name not in after]
@@ -43,7 +43,7 @@ def ask_for_previous(resource: Resource, undeclared: list[str], draft: Draft) ->
         draft.doubt(Doubt(resource.address, reason, blocking=True))
 
 
-def _obscure(tags: Declared, old: Declared, draft: Draft) -> bool:
+def _is_uncertain(tags: Declared, old: Declared, draft: Draft) -> bool:
     """Whether a key, or a value that matters, is unknown and not as it was."""
     return any(
         old.get(key) != value

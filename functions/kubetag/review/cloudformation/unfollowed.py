@@ -25,7 +25,8 @@ def list_changes(stack: Stack, draft: Draft) -> None:
     draft.doubts += _macros(stack)
     earlier = stack.previous.resources.values() if stack.previous else ()
     for each in (*stack.resources.values(), *(old for old in earlier if old.name not in stack.resources)):
-        if (reason := _hidden_effect(each)) and not _is_as_it_was(each):
+        # Compared by value, because a parameter can change what the same text means.
+        if (reason := _hidden_effect(each)) and not (each.old and each.old.properties == each.properties):
             draft.doubt(Doubt(each.address, reason))
     for each in stack.resources.values():
         if each.type in _LAUNCHERS or (each.type in (r.INSTANCE, *r.BALANCERS) and each.deployed_id is None):
@@ -37,9 +38,8 @@ def _macros(stack: Stack) -> Iterator[Doubt]:
     for name in map(str, named if isinstance(named, list) else [named]):
         if not name.startswith(_HARMLESS_MACROS):
             yield Doubt(Address("Transform", stack.label), f"the macro {name} may change any resource")
-    for name in stack.entries:
-        if name.startswith("Fn::"):
-            yield Doubt(Address(name, stack.label), "its resources are unknown until deployment")
+    for name in stack.unexpanded:
+        yield Doubt(Address(name, stack.label), "its resources are unknown until deployment")
 
 
 def _hidden_effect(resource: Resource) -> str | None:
@@ -51,12 +51,6 @@ def _hidden_effect(resource: Resource) -> str | None:
     if is_custom and _TAG_CALL.search(json.dumps(resource.body)):
         return "it is a custom resource that may write tags"
     return None
-
-
-def _is_as_it_was(resource: Resource) -> bool:
-    """By value, because a parameter can change what the same text means."""
-    old = resource.old
-    return old is not None and old.properties == resource.properties
 
 
 def _tagging(resource: Resource) -> list[object]:
