@@ -49,12 +49,14 @@ def build_bundle(policy: Policy, out_dir: Path | str, runtime: str = RUNTIME) ->
     root.mkdir(parents=True, exist_ok=True)
     if any(root.iterdir()):
         raise FileExistsError(f"{root} is not empty")
-    for name, source in {**dict(_library_files()), **dict(_own_files())}.items():
+    for name, source in (*_library_files(), *_own_files()):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, root / name)
     (root / "policy.json").write_text(json.dumps(policy.document), encoding="utf-8")
     if python := find_interpreter(runtime):
-        _compile(python, root)
+        # Lambda cannot cache bytecode, as /var/task is read-only, and zipping resets the times that would validate it.
+        options = ["-q", "--invalidation-mode", "unchecked-hash", "-d", "/var/task"]
+        subprocess.run([python, "-I", "-m", "compileall", *options, str(root)], check=True)
     for path in root.rglob("*"):  # Lambda reads the files as another user, whatever the builder's umask.
         path.chmod(0o755 if path.is_dir() else 0o644)
     return root
@@ -112,9 +114,3 @@ def _is_needed(file: Path) -> bool:
             return file.name.upper().startswith(("LICEN", "NOTICE", "METADATA"))
         case _:
             return file.suffix != ".pyc" and ".." not in file.parts
-
-
-def _compile(python: str, root: Path) -> None:
-    """Lambda cannot cache bytecode, as /var/task is read-only, and zipping resets the times that would validate it."""
-    options = ["-q", "--invalidation-mode", "unchecked-hash", "-d", "/var/task"]
-    subprocess.run([python, "-I", "-m", "compileall", *options, str(root)], check=True)

@@ -42,7 +42,18 @@ class Kubetag(Construct):
         self._footprint = footprint = Footprint(policy, _known(stack.account), _known(stack.region))
         self._code = _code(self, policy)
 
-        self.table = self._table()
+        self.table = dynamodb.Table(
+            self,
+            "State",
+            partition_key=dynamodb.Attribute(name="pk", type=dynamodb.AttributeType.STRING),
+            sort_key=dynamodb.Attribute(name="sk", type=dynamodb.AttributeType.STRING),
+            time_to_live_attribute="expires",
+            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
+            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
+                point_in_time_recovery_enabled=True
+            ),
+            removal_policy=RemovalPolicy.RETAIN,
+        )
         alerts = Alerts(self, "Alerts", policy=policy, code=self._code)
         self.topic, self.chat_topic = alerts.topic, alerts.chat_topic
         self.on_event = self._handler("OnEvent", "on_event", timeout=120, memory=1024, trusted_by_members=True)
@@ -105,20 +116,6 @@ class Kubetag(Construct):
         if self._footprint.has_members:
             arn = Fn.sub("arn:${AWS::Partition}:iam::*:role/" + role)
             handler.allow(["sts:AssumeRole"], [arn], "One role name, in whichever accounts trust this hub.")
-
-    def _table(self) -> dynamodb.Table:
-        return dynamodb.Table(
-            self,
-            "State",
-            partition_key=dynamodb.Attribute(name="pk", type=dynamodb.AttributeType.STRING),
-            sort_key=dynamodb.Attribute(name="sk", type=dynamodb.AttributeType.STRING),
-            time_to_live_attribute="expires",
-            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
-            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
-                point_in_time_recovery_enabled=True
-            ),
-            removal_policy=RemovalPolicy.RETAIN,
-        )
 
     def _handler(self, id: str, module: str, **settings: Any) -> Handler:
         days = self.policy.log_retention_days

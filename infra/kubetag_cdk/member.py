@@ -21,7 +21,11 @@ _HUB_PARAMETERS = {
 
 def member_template(policy: Policy) -> Json:
     """For each region of another account. The role is global, so only the stack in the hub's region makes it."""
-    roles = _member_role(policy) | _findings_role(policy)
+    send = {"Effect": "Allow", "Action": "events:PutEvents", "Resource": _sub(_HUB_BUS)}
+    forwarding = {
+        "ForwardingRole": _role({"Principal": {"Service": "events.amazonaws.com"}}, [send]),
+        "ForwardingRule": _forwarding_rule(policy, {"Fn::GetAtt": ["ForwardingRole", "Arn"]}),
+    }
     return {
         "AWSTemplateFormatVersion": "2010-09-09",
         "Description": "Lets a kubetag hub receive this account's network changes and keep its kubernetes.io/* tags",
@@ -34,10 +38,8 @@ def member_template(policy: Policy) -> Json:
             },
         },
         "Resources": {
-            **{id: resource | {"Condition": "HoldsRole"} for id, resource in roles.items()},
-            "ForwardingRole": _forwarding_role() | {"Condition": "IsMember"},
-            "ForwardingRule": _forwarding_rule(policy, {"Fn::GetAtt": ["ForwardingRole", "Arn"]})
-            | {"Condition": "IsMember"},
+            **{id: resource | {"Condition": "HoldsRole"} for id, resource in _roles_for_hub(policy).items()},
+            **{id: resource | {"Condition": "IsMember"} for id, resource in forwarding.items()},
         },
     }
 
@@ -52,29 +54,22 @@ def region_template(policy: Policy) -> Json:
     }
 
 
-def _member_role(policy: Policy) -> dict[str, Json]:
-    """The role and its managed policies, by logical id."""
+def _roles_for_hub(policy: Policy) -> dict[str, Json]:
+    """The roles that the functions assume, and their managed policies, by logical id."""
+    name = policy.organization.member_role
     read = {"Effect": "Allow", "Action": reads(trails=True), "Resource": "*"}
-    role = _role(_trust("on-event", "worker"), [read]) | _wildcards_because(WHY_READ_ALL)
-    role["Properties"]["RoleName"] = policy.organization.member_role
-    return {"MemberRole": role} | {
-        statement["Sid"]: {
+    resources = {"MemberRole": _role(_trust("on-event", "worker"), [read], name) | _wildcards_because(WHY_READ_ALL)}
+    for statement in write_statements(policy, policy.regions or [{"Ref": "HubRegion"}], _sub):
+        resources[statement["Sid"]] = {
             "Type": "AWS::IAM::ManagedPolicy",
             "Properties": {"PolicyDocument": _document([statement]), "Roles": [{"Ref": "MemberRole"}]},
             **_wildcards_because(WHY_WRITE_ALL),
         }
-        for statement in write_statements(policy, policy.regions or [{"Ref": "HubRegion"}], _sub)
-    }
-
-
-def _findings_role(policy: Policy) -> dict[str, Json]:
-    """Security Hub takes a finding only from the account that it is about."""
-    if not policy.alerts.security_hub:
-        return {}
-    statements = [{"Effect": "Allow", "Action": action, "Resource": _sub(arn)} for action, arn in FINDINGS.items()]
-    role = _role(_trust("security-hub"), statements) | _wildcards_because(WHY_EVERY_REGION)
-    role["Properties"]["RoleName"] = names.findings_role(policy.organization.member_role)
-    return {"FindingsRole": role}
+    if policy.alerts.security_hub:  # It takes a finding only from the account that it is about.
+        statements = [{"Effect": "Allow", "Action": action, "Resource": _sub(arn)} for action, arn in FINDINGS.items()]
+        role = _role(_trust("security-hub"), statements, names.findings_role(name))
+        resources["FindingsRole"] = role | _wildcards_because(WHY_EVERY_REGION)
+    return resources
 
 
 def _trust(*functions: str) -> Json:
@@ -86,11 +81,6 @@ def _trust(*functions: str) -> Json:
 
 def _wildcards_because(reason: str) -> Json:
     return {"Metadata": {"cdk_nag": {"rules_to_suppress": [{"id": "AwsSolutions-IAM5", "reason": reason}]}}}
-
-
-def _forwarding_role() -> Json:
-    send = {"Effect": "Allow", "Action": "events:PutEvents", "Resource": _sub(_HUB_BUS)}
-    return _role({"Principal": {"Service": "events.amazonaws.com"}}, [send])
 
 
 def _forwarding_rule(policy: Policy, role: Json) -> Json:
@@ -105,12 +95,13 @@ def _forwarding_rule(policy: Policy, role: Json) -> Json:
     }
 
 
-def _role(trust: Json, statements: list[Json]) -> Json:
+def _role(trust: Json, statements: list[Json], name: str = "") -> Json:
     return {
         "Type": "AWS::IAM::Role",
         "Properties": {
             "AssumeRolePolicyDocument": _document([{"Effect": "Allow", "Action": "sts:AssumeRole", **trust}]),
             "Policies": [{"PolicyName": "kubetag", "PolicyDocument": _document(statements)}],
+            **({"RoleName": name} if name else {}),
         },
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from aws_cdk import Aws, Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_sns as sns
+from aws_cdk.aws_cloudwatch import ComparisonOperator, TreatMissingData
 from aws_cdk.aws_cloudwatch_actions import SnsAction
 from constructs import Construct
 
@@ -38,57 +39,49 @@ class Monitoring(Construct):
         self._action = SnsAction(topic)
         self._alarms: list[str] = []
         for inbox in inboxes:
-            self._alarm_on_any(
+            self._alarm(
                 f"{inbox.node.id}DeadLetters",
                 inbox.dead_letters.metric_approximate_number_of_messages_visible(),
                 f"kubetag gave up on a message for {inbox.handler.node.id}. Read that function's log, "
                 "then redrive or purge the dead-letter queue.",
             )
         for handler in handlers:
-            self._alarm_on_any(
+            self._alarm(
                 f"{handler.node.id}Errors",
                 handler.function.metric_errors(),
                 f"kubetag's {handler.node.id} function crashed or timed out. Read its log.",
             )
-        self._alarm_on_any(
+        self._alarm(
             "RecordsFailed",
             _metric("RecordsFailed"),
             "kubetag could not process a message and will try it again. Read the OnEvent and Worker logs.",
         )
-        self._alarm_on_silence(sweep_every)
+        self._alarm(
+            "SweepMissing",
+            _metric("SweepsCompleted", sweep_every),
+            "kubetag has completed no sweep for three intervals. Run kubetag doctor. "
+            "A new deployment reports this until its first sweep.",
+            on_silence=True,
+        )
         self._add_dashboard(handlers, inboxes, sweep_every)
 
-    def _name_alarm(self, id: str) -> str:
-        """The name is the subject of the alarm's email, so it is not left to CloudFormation."""
-        self._alarms.append(f"kubetag-{id}")
-        return self._alarms[-1]
-
-    def _alarm_on_any(self, id: str, metric: cloudwatch.Metric, description: str) -> None:
+    def _alarm(self, id: str, metric: cloudwatch.Metric, description: str, on_silence: bool = False) -> None:
+        """It is raised by any count at all, or with `on_silence` by several periods without one."""
+        name = f"kubetag-{id}"  # It is the subject of the alarm's email, so it is not left to CloudFormation.
         alarm = metric.create_alarm(
             self,
             id,
-            alarm_name=self._name_alarm(id),
+            alarm_name=name,
             alarm_description=description,
             threshold=1,
-            evaluation_periods=1,
-            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+            comparison_operator=ComparisonOperator.LESS_THAN_THRESHOLD if on_silence else None,
+            evaluation_periods=MISSED_SWEEPS if on_silence else 1,
+            treat_missing_data=TreatMissingData.BREACHING if on_silence else TreatMissingData.NOT_BREACHING,
         )
         alarm.add_alarm_action(self._action)
-
-    def _alarm_on_silence(self, sweep_every: int) -> None:
-        alarm = _metric("SweepsCompleted", sweep_every).create_alarm(
-            self,
-            "SweepMissing",
-            alarm_name=self._name_alarm("SweepMissing"),
-            alarm_description="kubetag has completed no sweep for three intervals. Run kubetag doctor. "
-            "A new deployment reports this until its first sweep.",
-            threshold=1,
-            comparison_operator=cloudwatch.ComparisonOperator.LESS_THAN_THRESHOLD,
-            evaluation_periods=MISSED_SWEEPS,
-            treat_missing_data=cloudwatch.TreatMissingData.BREACHING,
-        )
-        alarm.add_alarm_action(self._action)
-        alarm.add_ok_action(self._action)
+        if on_silence:
+            alarm.add_ok_action(self._action)
+        self._alarms.append(name)
 
     def _add_dashboard(self, handlers: Sequence[Handler], inboxes: Sequence[Inbox], sweep_every: int) -> None:
         graphs: dict[str, list[cloudwatch.IMetric]] = {

@@ -16,6 +16,7 @@ from kubetag_cdk.nag import acknowledge, acknowledge_wildcards
 from kubetag_cdk.patterns import Json
 
 _Targets = CfnStackSet.DeploymentTargetsProperty
+_Instances = CfnStackSet.StackInstancesProperty
 _MANAGE_RULE = [
     "events:DeleteRule",
     "events:DescribeRule",
@@ -34,24 +35,23 @@ class Members(Construct):
 
     def __init__(self, scope: Construct, id: str, *, footprint: Footprint) -> None:
         super().__init__(scope, id)
-        self._footprint = footprint
         units, root = list(footprint.policy.organizational_units), footprint.policy.organization.root
         if units:
             # Both StackSets make the same role, so no account may be in both.
             targets = _Targets(
                 organizational_unit_ids=units,
-                accounts=footprint.accounts or None,
-                account_filter_type="DIFFERENCE" if footprint.accounts else None,
+                accounts=footprint.other_accounts or None,
+                account_filter_type="DIFFERENCE" if footprint.other_accounts else None,
             )
-            self._deploy("Units", targets, follow=True)
-        if footprint.accounts and root:
+            self._deploy("Units", footprint, targets, follow=True)
+        if footprint.other_accounts and root:
             listed = _Targets(
-                organizational_unit_ids=[root], accounts=footprint.accounts, account_filter_type="INTERSECTION"
+                organizational_unit_ids=[root], accounts=footprint.other_accounts, account_filter_type="INTERSECTION"
             )
-            self._deploy("Accounts", listed, follow=False)
+            self._deploy("Accounts", footprint, listed, follow=False)
 
-    def _deploy(self, id: str, targets: _Targets, *, follow: bool) -> None:
-        policy, region = self._footprint.policy, Stack.of(self).region
+    def _deploy(self, id: str, footprint: Footprint, targets: _Targets, *, follow: bool) -> None:
+        policy, regions = footprint.policy, [Stack.of(self).region, *footprint.other_regions]
         CfnStackSet(
             self,
             id,
@@ -69,7 +69,7 @@ class Members(Construct):
                 region_concurrency_type="PARALLEL", max_concurrent_percentage=100, failure_tolerance_percentage=100
             ),
             parameters=_parameters(),
-            stack_instances_group=_instances(targets, [region, *self._footprint.other_regions]),
+            stack_instances_group=[_Instances(deployment_targets=targets, regions=regions)],
             template_body=_body(member_template(policy)),
         )
 
@@ -87,6 +87,7 @@ class OwnRegions(Construct):
             self._allow(administration, (["sts:AssumeRole"], execution.role_arn)),
             self._allow_execution(execution, forwarding),
         ]
+        own_account = _Targets(accounts=[Aws.ACCOUNT_ID])
         stack_set = CfnStackSet(
             self,
             "StackSet",
@@ -97,7 +98,7 @@ class OwnRegions(Construct):
             execution_role_name=execution.role_name,
             operation_preferences=CfnStackSet.OperationPreferencesProperty(region_concurrency_type="PARALLEL"),
             parameters=_parameters(ForwardingRole=forwarding.role_arn),
-            stack_instances_group=_instances(_Targets(accounts=[Aws.ACCOUNT_ID]), footprint.other_regions),
+            stack_instances_group=[_Instances(deployment_targets=own_account, regions=footprint.other_regions)],
             template_body=_body(region_template(footprint.policy)),
         )
         stack_set.node.add_dependency(*permissions)
@@ -127,10 +128,6 @@ class OwnRegions(Construct):
 def _parameters(**more: str) -> list[CfnStackSet.ParameterProperty]:
     values = {"HubAccount": Aws.ACCOUNT_ID, "HubRegion": Aws.REGION, **more}
     return [CfnStackSet.ParameterProperty(parameter_key=key, parameter_value=value) for key, value in values.items()]
-
-
-def _instances(targets: _Targets, regions: Sequence[str]) -> list[CfnStackSet.StackInstancesProperty]:
-    return [CfnStackSet.StackInstancesProperty(deployment_targets=targets, regions=regions)]
 
 
 def _body(template: Json) -> str:

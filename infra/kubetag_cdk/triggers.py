@@ -46,12 +46,7 @@ class Triggers(Construct):
             bus = events.CfnEventBus(self, "Bus", name=names.BUS, policy=_bus_policy(footprint))
             rule = self._listen("Forwarded", *FORWARDED_RULE, forwarded_pattern(policy.regions))
             rule.node.add_dependency(bus)
-        self._sweep_when_deployed()
-        self.schedule = self._schedule(policy.sweep.every, scheduled)
-        """It fires as soon as it exists, so it must depend on whatever a sweep needs."""
-
-    def _sweep_when_deployed(self) -> None:
-        rule = events.CfnRule(
+        deployed = events.CfnRule(
             self,
             "Deployed",
             name=_DEPLOYED,
@@ -59,7 +54,9 @@ class Triggers(Construct):
             event_pattern=deployed_pattern(Aws.STACK_ID),
             state="ENABLED",
         )
-        self._start_sweeps(rule, _DEPLOYED)
+        self._start_sweeps(deployed, _DEPLOYED)
+        self.schedule = self._schedule(policy.sweep.every, scheduled)
+        """It fires as soon as it exists, so it must depend on whatever a sweep needs."""
 
     def _schedule(self, every: int, inboxes: Sequence[Inbox]) -> events.Rule:
         schedule = events.Rule(
@@ -136,8 +133,8 @@ def _admit(queue: sqs.Queue, rule_arn: str) -> None:
 def _bus_policy(footprint: Footprint) -> Json | None:
     """The hub's own account needs no statement."""
     senders: list[Json] = []
-    if footprint.accounts:
-        roots = [f"arn:{Aws.PARTITION}:iam::{account}:root" for account in footprint.accounts]
+    if footprint.other_accounts:
+        roots = [f"arn:{Aws.PARTITION}:iam::{account}:root" for account in footprint.other_accounts]
         senders.append({"Sid": "Accounts", "Principal": {"AWS": roots}})
     if footprint.policy.organizational_units:
         inside = {"StringEquals": {"aws:PrincipalOrgID": footprint.policy.organization.id}}

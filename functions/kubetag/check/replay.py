@@ -96,15 +96,14 @@ def _plan(work: Run, hints: Sequence[Hint]) -> Report:
     reads = [[]] if blind else [[vpc] for vpc in wanted]
     inventories = (scope.inventory(aws.account, aws.region, vpcs) for vpcs in reads)
     readings = [Reading(inventory.read(), inventory.snapshot) for inventory in inventories]
-    regions = [reading.region for reading in readings]
-    found = [vpc for region in regions for vpc in region.vpcs]
+    found = {vpc.id for region, _ in readings for vpc in region.vpcs}
 
     def judged(hint: Hint) -> Hint:
-        if hint.ignored or hint in blind or any(vpc.id in (vpcs_of[hint] or ()) for vpc in found):
+        if hint.ignored or hint in blind or found.intersection(vpcs_of[hint] or ()):
             return hint
         return hint._replace(ignored="it is in no VPC" if vpcs_of[hint] == set() else "what it names was not found")
 
-    report = Report(scope.policy, (), [region.read for region in regions], events=list(map(judged, hints)))
+    report = Report(scope.policy, (), [region.read for region, _ in readings], events=list(map(judged, hints)))
     if blind:
         report.remarks.append(f"{min(hint.name for hint in blind)} does not say which VPC it is about, so all are read")
     return work.plan(report, readings)

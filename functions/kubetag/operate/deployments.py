@@ -1,14 +1,14 @@
 """Finds the deployment that covers an account and region, from any region or profile."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
-from kubetag.aws import wiring
-from kubetag.aws.clients import AWS_ERRORS, error_of
+from kubetag.aws.clients import AWS_ERRORS, Aws, error_of
 from kubetag.aws.deployment import Deployment, FunctionFeature, find_deployment
+from kubetag.aws.wiring import forwarded_to
 from kubetag.errors import AwsError, KubetagError
 from kubetag.survey.scope import Scope
 from kubetag.wording import listing
@@ -34,8 +34,7 @@ class Deployments:
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._parameters: dict[Where, Deployment | AwsError | None] = {}
-        self._hubs: dict[Where, Where | AwsError | None] = {}
+        self._answers: dict[tuple[Callable[[Aws], Any], Where], object] = {}
 
     @cached_property
     def own(self) -> Deployment | None:
@@ -56,11 +55,11 @@ class Deployments:
 
     def nearby(self) -> Deployment | None:
         """In each profile's account: in `hub_region`, or else in each region that is in play."""
-        return next(self._among(self._nearby_places()), None)
+        return self._first_in(self._nearby_places())
 
     def none_nearby(self) -> bool:
         """Whether each of those places answered that it has none."""
-        return all(self._parameter(place) is None for place in self._nearby_places())
+        return all(self._ask(find_deployment, place) is None for place in self._nearby_places())
 
     def covering(self, account: str, region: str, everywhere: bool = False) -> Lookup:
         """The one in that place, or the one that it forwards its events to, or one nearby.
@@ -75,14 +74,14 @@ class Deployments:
 
     def _find(self, account: str, region: str, everywhere: bool) -> Lookup:
         place, own = (account, region), self._scope.own_accounts
-        if account in own and (found := next(self._among([place]), None)):
+        if account in own and (found := self._first_in([place])):
             return Lookup(found)
         if account not in own and not everywhere and (found := self.nearby()):
             return Lookup(found)  # This spares a check of an organisation two calls in each member.
-        hub = self._hub_of(place)
+        hub = self._ask(forwarded_to, place)
         if hub and not isinstance(hub, AwsError):
             return self._follow(place, hub)
-        if found := next(self._among([place, *self._nearby_places()]), None):
+        if found := self._first_in([place, *self._nearby_places()]):
             return Lookup(found)
         return self._search_everywhere(place) if everywhere else Lookup(doubt=self._failure([place]))
 
@@ -91,20 +90,20 @@ class Deployments:
         sent = f"{' '.join(place)} sends its events to a deployment in account {hub[0]}, {hub[1]}"
         if hub[0] not in self._scope.own_accounts:
             return Lookup(doubt=f"{sent}; use the hub's profile with --account {place[0]}")
-        if found := next(self._among([hub]), None):
+        if found := self._first_in([hub]):
             return Lookup(found)
         return Lookup(doubt=f"{sent}, but {self._failure([hub]) or 'its parameter is gone; deploy it again'}")
 
     def _search_everywhere(self, place: Where) -> Lookup:
         scope, policy = self._scope, self._scope.policy
+        unlisted = ""
         try:
             places = [(account, region) for account in scope.own_accounts for region in scope.enabled_regions(account)]
         except AWS_ERRORS as error:
             places, unlisted = [], f"the regions could not be listed ({error_of(error)}); set hub_region in the policy"
-        else:
-            unlisted = ""
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            found = [each for each in pool.map(self._parameter, places) if isinstance(each, Deployment)]
+            answers = pool.map(partial(self._ask, find_deployment), places)
+        found = [each for each in answers if isinstance(each, Deployment)]
         if len(found) == 1:
             return Lookup(found[0])
         if found:
@@ -123,31 +122,22 @@ class Deployments:
         regions = [hub] if hub else [*scope.named_regions, scope.home.session.region_name, *scope.policy.regions]
         return list(product(scope.own_accounts, dict.fromkeys(filter(None, regions))))
 
-    def _among(self, places: Iterable[Where]) -> Iterator[Deployment]:
-        return (each for each in map(self._parameter, places) if isinstance(each, Deployment))
+    def _first_in(self, places: Iterable[Where]) -> Deployment | None:
+        answers = (self._ask(find_deployment, place) for place in places)
+        return next((each for each in answers if isinstance(each, Deployment)), None)
 
-    def _parameter(self, place: Where) -> Deployment | AwsError | None:
-        if place not in self._parameters:
-            self._parameters[place] = _attempt(lambda: find_deployment(self._scope.reach(*place)))
-        return self._parameters[place]
-
-    def _hub_of(self, place: Where) -> Where | AwsError | None:
-        if place not in self._hubs:
-            self._hubs[place] = _attempt(lambda: wiring.forwarded_to(self._scope.reach(*place)))
-        return self._hubs[place]
+    def _ask(self, question: Callable[[Aws], T], place: Where) -> T | AwsError:
+        if (question, place) not in self._answers:
+            try:
+                self._answers[question, place] = question(self._scope.reach(*place))
+            except AWS_ERRORS as error:
+                self._answers[question, place] = error_of(error)
+        return cast("T | AwsError", self._answers[question, place])
 
     def _failure(self, places: Iterable[Where]) -> str:
         """The first of the questions already put to these places that AWS did not answer."""
-        for place in places:
-            for answer in (self._parameters.get(place), self._hubs.get(place)):
-                if isinstance(answer, AwsError):
-                    advice = "allow that call" if answer.denied else "try again"
-                    return f"{' '.join(place)} could not be asked ({answer}); {advice}"
+        for place, question in product(places, (find_deployment, forwarded_to)):
+            if isinstance(answer := self._answers.get((question, place)), AwsError):
+                advice = "allow that call" if answer.denied else "try again"
+                return f"{' '.join(place)} could not be asked ({answer}); {advice}"
         return ""
-
-
-def _attempt(ask: Callable[[], T]) -> T | AwsError:
-    try:
-        return ask()
-    except AWS_ERRORS as error:
-        return error_of(error)

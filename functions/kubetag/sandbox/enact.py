@@ -51,11 +51,6 @@ def _associate(shop: Network, hint: Hint, call: Call) -> None:
         shop.ec2.associate_route_table(RouteTableId=hint.resources[0], SubnetId=hint.resources[-1])
 
 
-def _create_route_table(shop: Network, hint: Hint, call: Call) -> None:
-    with next_id(hint.resources[0]):
-        shop.ec2.create_route_table(VpcId=shop.vpc)
-
-
 def _route(shop: Network, hint: Hint, call: Call) -> None:
     route = {"RouteTableId": hint.resources[0], "DestinationCidrBlock": first(call, "req.destinationCidrBlock")}
     with suppress(ClientError):
@@ -93,7 +88,7 @@ _ACTIONS: dict[str, Callable[[Network, Hint, Call], Any]] = {
     "DeleteSubnet": lambda shop, hint, _: shop.ec2.delete_subnet(SubnetId=hint.resources[0]),
     "CreateTags": _ec2_tags,
     "DeleteTags": _ec2_tags,
-    "CreateRouteTable": _create_route_table,
+    "CreateRouteTable": lambda shop, hint, _: shop.create("RouteTable", hint.resources[0], VpcId=shop.vpc),
     "CreateRoute": _route,
     "ReplaceRoute": _route,
     "DeleteRoute": _route,

@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 import boto3
+from botocore import xform_name
 
 from kubetag.aws.balancers import read_tags
 from kubetag.aws.clients import Aws
@@ -26,13 +27,12 @@ class Network:
         self.aws = aws or Aws(boto3.Session(), ACCOUNT, REGION)
         self.ec2, self._ids, self._blocks = self.aws.client("ec2"), ids or {}, count()
         self.ec2.describe_regions()  # moto makes its default VPC at the first call, and must not take our ids for it.
-        self.vpc = self._make("vpc", "create_vpc", CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+        self.vpc = self.create("Vpc", self._ids.get("vpc"), CidrBlock="10.0.0.0/16")
         self.tag(self.vpc, {"Name": name})
-        self.igw = self._make("igw", "create_internet_gateway")["InternetGateway"]["InternetGatewayId"]
+        self.igw = self.create("InternetGateway", self._ids.get("igw"))
         self.ec2.attach_internet_gateway(InternetGatewayId=self.igw, VpcId=self.vpc)
-        self.tables: dict[str, str] = {
-            route: self._make(route, "create_route_table", VpcId=self.vpc)["RouteTable"]["RouteTableId"]
-            for route in ("public", "private")
+        self.tables = {
+            route: self.create("RouteTable", self._ids.get(route), VpcId=self.vpc) for route in ("public", "private")
         }
         self.ec2.create_route(RouteTableId=self.tables["public"], DestinationCidrBlock="0.0.0.0/0", GatewayId=self.igw)
         self.nat: str | None = None
@@ -41,10 +41,8 @@ class Network:
 
     def subnet(self, name: str, zone: str, route: str | None, tags: Tags | None = None, id: str | None = None) -> str:
         """`zone` is a letter. With no `route` the subnet stays on the main table, which leads nowhere."""
-        with next_id(id):
-            block, place = f"10.0.{next(self._blocks)}.0/24", self.aws.region + zone
-            made = self.ec2.create_subnet(VpcId=self.vpc, CidrBlock=block, AvailabilityZone=place)
-        self.subnets[name] = subnet = str(made["Subnet"]["SubnetId"])
+        block, place = f"10.0.{next(self._blocks)}.0/24", self.aws.region + zone
+        self.subnets[name] = subnet = self.create("Subnet", id, VpcId=self.vpc, CidrBlock=block, AvailabilityZone=place)
         self.tag(subnet, {"Name": name, **(tags or {})})
         if route:
             self.associate(subnet, route)
@@ -54,9 +52,7 @@ class Network:
         if route == "private" and self.nat is None:
             address = self.ec2.allocate_address(Domain="vpc")["AllocationId"]
             home = next(iter(self.subnets.values()))
-            self.nat = self._make("nat", "create_nat_gateway", SubnetId=home, AllocationId=address)["NatGateway"][
-                "NatGatewayId"
-            ]
+            self.nat = self.create("NatGateway", self._ids.get("nat"), SubnetId=home, AllocationId=address)
             self.ec2.create_route(
                 RouteTableId=self.tables[route], DestinationCidrBlock="0.0.0.0/0", NatGatewayId=self.nat
             )
@@ -109,6 +105,8 @@ class Network:
             return tags_of(found[0])
         return tags_of(self.ec2.describe_tags(Filters=[{"Name": "resource-id", "Values": [resource]}]))
 
-    def _make(self, what: str, operation: str, **query: Any) -> Any:
-        with next_id(self._ids.get(what)):
-            return getattr(self.ec2, operation)(**query)
+    def create(self, kind: str, id: str | None, **query: Any) -> str:
+        """Calls EC2's Create<kind>, and returns the new id. That is `id`, if one is given."""
+        with next_id(id):
+            made = getattr(self.ec2, xform_name(f"Create{kind}"))(**query)
+        return str(made[kind][f"{kind}Id"])

@@ -90,9 +90,7 @@ class SandboxStack:
     def run(self, seconds: float = 0) -> None:
         """Lets this much time pass, delivering each message when it is due."""
         end = self.now + seconds
-        while self._collect() and (first := min(self.waiting, key=lambda message: message.due)).due <= max(
-            end, self.now
-        ):
+        while (first := self._earliest()) and first.due <= max(end, self.now):
             self.now = max(self.now, first.due)
             ready = [each for each in self.waiting if each.queue == first.queue and each.due <= self.now]
             self.deliver(ready[: POLLERS[first.queue].batch])
@@ -139,12 +137,12 @@ class SandboxStack:
         due = self.now + params.pop("DelaySeconds", 0)
         params["MessageAttributes"] = {"due": {"DataType": "String", "StringValue": str(due)}}
 
-    def _collect(self) -> bool:
+    def _earliest(self) -> Message | None:
         for queue in POLLERS:
             for message in self._receive(queue):
                 due = float(message.get("MessageAttributes", {}).get("due", {}).get("StringValue", self.now))
                 self.waiting.append(Message(queue, message["Body"], due, message["MessageId"]))
-        return bool(self.waiting)
+        return min(self.waiting, key=lambda message: message.due, default=None)
 
     def _receive(self, queue: str) -> Iterator[Json]:
         sqs, url = self.aws.client("sqs"), self.queues[queue]

@@ -10,7 +10,7 @@ from kubetag.aws.deployment import Deployment
 from kubetag.aws.read_access import try_reads
 from kubetag.aws.state import MISSED_SWEEPS
 from kubetag.errors import Unreachable
-from kubetag.operate.doctor.result import TRY_AGAIN, Check, gap, ok, run
+from kubetag.operate.doctor.result import FAILURES, TRY_AGAIN, Check, failure, gap, ok, run
 from kubetag.operate.doctor.stack import check_forwarding
 from kubetag.rules import sdk_too_old
 from kubetag.service import health
@@ -23,23 +23,21 @@ _FORWARD = "List the account and region in the policy and run `cdk deploy`; docs
 
 
 def check_place(scope: Scope, deployment: Deployment | None, account: str, region: str) -> list[Check]:
-    subject, reached = f"{account} {region}", []
-
-    def reach() -> Iterator[Check]:
-        try:
-            reached.append(scope.reach(account, region))
-        except Unreachable as error:
-            yield gap(f"{error}.", "Set organization.cli_role to a role that you may assume there, or pass --profile.")
-
-    checks = run("credentials", subject, reach)
-    if reached:
-        aws = reached[0]
-        checks += run("reads", subject, lambda: _reads(aws)) + run("trail", subject, lambda: check_trail(aws))
+    subject = f"{account} {region}"
+    try:
+        aws = scope.reach(account, region)
+    except Unreachable as error:
+        fix = "Set organization.cli_role to a role that you may assume there, or pass --profile."
+        checks = run("credentials", subject, [gap(f"{error}.", fix)])
+    except FAILURES as error:
+        checks = run("credentials", subject, [failure(error)])
+    else:
+        checks = run("reads", subject, _reads(aws)) + run("trail", subject, check_trail(aws))
         if deployment and (account, region) != (deployment.aws.account, deployment.aws.region):
             rule = f"{wiring.FORWARDING_RULE.name} in {subject}"
-            checks += run("rule", rule, lambda: check_forwarding(aws, deployment), _FORWARD)
+            checks += run("rule", rule, check_forwarding(aws, deployment), _FORWARD)
     if deployment:
-        checks += run("sweep", subject, lambda: _sweep(deployment, Place(account, region)))
+        checks += run("sweep", subject, _sweep(deployment, Place(account, region)))
     return checks
 
 

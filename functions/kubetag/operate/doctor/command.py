@@ -9,7 +9,7 @@ from kubetag.errors import BadInput
 from kubetag.operate.deployments import Deployments, NoDeployment
 from kubetag.operate.doctor.account import check_place
 from kubetag.operate.doctor.event_path import CHECK, send_test_events
-from kubetag.operate.doctor.result import REDEPLOY, Check, DoctorReport, gap, ok, run
+from kubetag.operate.doctor.result import FAILURES, REDEPLOY, Check, DoctorReport, failure, gap, ok, run
 from kubetag.operate.doctor.stack import check_stack, send_test_alert
 from kubetag.policy.model import Policy
 from kubetag.survey.scope import NoLogin, Progress, Scope, quiet
@@ -38,19 +38,17 @@ def doctor(
         raise BadInput(f"{flag} needs a deployment, so it cannot go with --no-deployment")
     scope = Scope(policy or Policy(), profiles, regions, accounts)
     progress("credentials")
-    checks = run("credentials", "", lambda: _credentials(scope))
+    checks = run("credentials", "", _credentials(scope))
     if checks[0].status != "ok":
         return DoctorReport(checks)
+    try:
+        places = scope.places()
+    except FAILURES as error:
+        places = []
+        checks += run("accounts", "", [failure(error)])
     found: list[Deployment] = []
-    places: list[tuple[str, str]] = []
-
-    def list_places() -> list[Check]:
-        places.extend(scope.places())
-        return []
-
-    checks += run("accounts", "", list_places)
     if not no_deployment:
-        checks += run("deployment", "", lambda: _deployment(scope, found))
+        checks += run("deployment", "", _deployment(scope, found))
     deployment = next(iter(found), None)
     progress("accounts and regions")
     with ThreadPoolExecutor(_AT_ONCE) as pool:
@@ -63,7 +61,7 @@ def doctor(
     progress("the stack")
     checks += check_stack(deployment, scope.policy)
     if test_alert:
-        checks += run("test-alert", "", lambda: send_test_alert(deployment, scope.caller))
+        checks += run("test-alert", "", send_test_alert(deployment, scope.caller))
     if test_event:
         checks += send_test_events(scope, deployment, places, wait, progress)
     return DoctorReport(checks)

@@ -1,6 +1,6 @@
 """What a check found, and what it means when a check itself fails."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from kubetag.aws.clients import AWS_ERRORS, error_of
@@ -11,6 +11,7 @@ from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
 
 REDEPLOY = "Restore it as `cdk synth` shows it. A plain `cdk deploy` does not repair what was changed by hand."
 TRY_AGAIN = "Run `kubetag doctor` again."
+FAILURES = (*AWS_ERRORS, KubetagError)
 
 
 class Check(NamedTuple):
@@ -48,22 +49,24 @@ def gap(message: str, fix: str) -> Check:
     return Check("gap", message, fix)
 
 
-def run(check: str, subject: str, inspect: Callable[[], Iterable[Check]], restore: str = REDEPLOY) -> list[Check]:
-    """A check that fails is a result too, and stops no other."""
+def run(check: str, subject: str, inspection: Iterable[Check], restore: str = REDEPLOY) -> list[Check]:
+    """Runs a generator of results, and labels them. A check that fails is a result too, and stops no other."""
     results: list[Check] = []
     try:
-        results.extend(inspect())
-    except AWS_ERRORS as error:
-        why = error_of(error)
-        if is_missing(error):
-            results.append(gap("It does not exist.", restore))
-        elif why.denied:
-            fix = "Allow that call, or pass --profile."
-            results.append(Check("gap", f"Your credentials may not check this: {why}", fix, denied=True))
-        else:
-            results.append(Check("unknown", str(why), TRY_AGAIN))
-    except EarlierRelease:
-        results.append(gap("The deployment is of an earlier release.", "Deploy this release first: `make deploy`."))
-    except KubetagError as error:
-        results.append(Check("unknown", str(error), TRY_AGAIN))
+        results.extend(inspection)
+    except FAILURES as error:
+        results.append(failure(error, restore))
     return [each._replace(check=check, subject=subject) for each in results]
+
+
+def failure(error: Exception, restore: str = REDEPLOY) -> Check:
+    if isinstance(error, EarlierRelease):
+        return gap("The deployment is of an earlier release.", "Deploy this release first: `make deploy`.")
+    if isinstance(error, KubetagError):
+        return Check("unknown", str(error), TRY_AGAIN)
+    if is_missing(error):
+        return gap("It does not exist.", restore)
+    if (why := error_of(error)).denied:
+        fix = "Allow that call, or pass --profile."
+        return Check("gap", f"Your credentials may not check this: {why}", fix, denied=True)
+    return Check("unknown", str(why), TRY_AGAIN)

@@ -26,21 +26,21 @@ def check_stack(deployment: Deployment, policy: Policy) -> list[Check]:
     events, work = wiring.queue_name(manifest.event_queue), wiring.queue_name(manifest.work_queue)
     queues, checks = [events, work], []
     for rule in manifest.rules:
-        checks += run("rule", rule.name, partial(check_rule, aws, rule.name, rule.bus, f":{events}"))
+        checks += run("rule", rule.name, check_rule(aws, rule.name, rule.bus, f":{events}"))
     for function in manifest.functions:
-        checks += run("function", function, partial(check_function, aws, function, queues))
+        checks += run("function", function, check_function(aws, function, queues))
     for queue in queues:
         # A large organisation's jobs rightly wait for much of the time between sweeps.
         limit = max(LONGEST_WAIT, manifest.sweep_every if queue == work else 0)
-        checks += run("queue", queue, partial(_backlog, aws, queue, limit))
+        checks += run("queue", queue, _backlog(aws, queue, limit))
     for queue in map(wiring.queue_name, manifest.dead_letter_queues):
-        checks += run("dead-letters", queue, partial(_dead_letters, aws, queue))
+        checks += run("dead-letters", queue, _dead_letters(aws, queue))
     topic = manifest.topic
-    checks += run("subscriptions", topic.rpartition(":")[2], lambda: _subscriptions(aws, topic, policy, queues[2:]))
-    checks += run("pace", manifest.table, lambda: _pace(deployment))
-    checks += run("pause", manifest.table, lambda: _pause(deployment))
-    checks += run("sync", manifest.table, lambda: _synced(deployment))
-    return checks + run("state", manifest.table, lambda: _state(deployment))
+    checks += run("subscriptions", topic.rpartition(":")[2], _subscriptions(aws, topic, policy, queues[2:]))
+    checks += run("pace", manifest.table, _pace(deployment))
+    checks += run("pause", manifest.table, _pause(deployment))
+    checks += run("sync", manifest.table, _synced(deployment))
+    return checks + run("state", manifest.table, _state(deployment))
 
 
 def send_test_alert(deployment: Deployment, caller: str) -> Iterator[Check]:
