@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import all_clusters
+from kubetag.controllers.folding import folded
 from kubetag.estate.model import Cluster, Vpc
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import Judge
@@ -44,7 +45,7 @@ class Gate:
         self, vpc: Vpc, policy: Policy, now: float, spend: Spend | None = None, restored: Collection[str] = ()
     ) -> None:
         """To write a slot that is `restored` gives a selector back what it had, which is no guess."""
-        self.vpc, self.policy, self._spend, self._restored = vpc, policy, spend or (lambda _: None), restored
+        self.vpc, self.policy, self.spend, self.restored = vpc, policy, spend or (lambda _: None), restored
         self.context = Context(vpc, policy, now, NOTHING)
         self._starts: dict[frozenset[str], tuple[Judge, Simulation]] = {}
 
@@ -63,7 +64,7 @@ class Gate:
         if blind or not on_subnets:
             return Admission(others, refused | (dict.fromkeys(on_subnets, blind) if blind else {}))
         judge, start = self._start(self._cleaned_up(allowed, by_hand))
-        trial = _Trial(judge, start, self.context, self._spend, self._restored)
+        trial = _Trial(self, judge, start)
         trial.run(on_subnets)
         widenings = judge.readers.widenings(self.vpc, trial.state.vpc)
         return Admission(trial.calls + others, refused | trial.refused, widenings)
@@ -118,11 +119,8 @@ class Gate:
 class _Trial:
     """Tries the whole set; then its groups in turn; and a refused group once more, trimmed."""
 
-    def __init__(
-        self, judge: Judge, start: Simulation, context: Context, spend: Spend, restored: Collection[str]
-    ) -> None:
-        self._judge, self._context, self._spend, self._restored = judge, context, spend, restored
-        self.state = start
+    def __init__(self, gate: Gate, judge: Judge, start: Simulation) -> None:
+        self._gate, self._judge, self.state = gate, judge, start
         self.calls: list[Call] = []
         self.refused: dict[Change, Refusal] = {}
 
@@ -130,11 +128,8 @@ class _Trial:
         """A wrong role is taken back last, when any subnet that is to have it in its place has it."""
         for part in ([each for each in changes if each.takes_back is last] for last in (False, True)):
             if part and self._attempt(self._supported(part)) is not None:
-                groups: dict[tuple[int, str], list[Change]] = {}
-                for change in part:
-                    groups.setdefault(_group_of(change), []).append(change)
-                for key in sorted(groups):
-                    self._attempt_trimming(self._supported(groups[key]))
+                for group in folded(sorted(part, key=_group_of), _group_of):
+                    self._attempt_trimming(self._supported(group))
 
     def _supported(self, group: list[Change]) -> list[Change]:
         """Without the changes that follow a role, on subnets that have none and get none with them."""
@@ -160,12 +155,12 @@ class _Trial:
 
     def _attempt(self, group: list[Change]) -> list[Harm] | None:
         """Takes the group on and returns None, or returns why not."""
-        start, inferred = self.state, [each for each in group if each.inferred and each.slot not in self._restored]
+        start, inferred = self.state, [each for each in group if each.inferred and each.slot not in self._gate.restored]
         end = self._after(start, group)
         excused = (HarmKind.FAILS, HarmKind.LOSES_ZONE) if all(change.takes_back for change in group) else ()
 
         def safety(before: Simulation, after: Simulation) -> Safety:
-            new = NewFindings(self._context, after.vpc, IN_PLACE, quick=True)
+            new = NewFindings(self._gate.context, after.vpc, IN_PLACE, quick=True)
             return Safety(self._judge, before, after, new, inferred)
 
         def harms(before: Simulation, after: Simulation) -> list[Harm]:
@@ -190,7 +185,7 @@ class _Trial:
         return None
 
     def _after(self, state: Simulation, changes: Sequence[Change]) -> Simulation:
-        self._spend(len(state.vpc.subnets) + len(state.placements))
+        self._gate.spend(len(state.vpc.subnets) + len(state.placements))
         return state.after(changes)
 
 

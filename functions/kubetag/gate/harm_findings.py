@@ -1,7 +1,6 @@
 """Simulated harms as findings, under the rules that the policy can ignore or except."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from kubetag.controllers.folding import folded
 from kubetag.findings import Finding, Severity
@@ -14,57 +13,41 @@ FAILS, MOVES = discovery_fails.NAME, lb_placement_drift.NAME
 DEGRADES = "discovery-degrades"
 """No rule has it, because only a change can."""
 
-
-class _Wording(NamedTuple):
-    rule: str
-    impact: str
-    fix: str
-
-
+_RULES = {HarmKind.FAILS: FAILS, HarmKind.MOVES: MOVES}
 _KEEP = "Keep a subnet that the cluster can use, with the role and the route, in each zone."
-_HARMS = {
-    HarmKind.FAILS: _Wording(FAILS, "Services and Ingresses that need one stay pending.", _KEEP),
-    HarmKind.LOSES_ZONE: _Wording(DEGRADES, "Targets in that zone get no traffic from new load balancers.", _KEEP),
-    HarmKind.NOT_PUBLIC: _Wording(
-        DEGRADES,
+_PIN = "Keep its subnets winning, or pin them with the subnets annotation first."
+_IMPACT_AND_FIX = {
+    HarmKind.FAILS: ("Services and Ingresses that need one stay pending.", _KEEP),
+    HarmKind.LOSES_ZONE: ("Targets in that zone get no traffic from new load balancers.", _KEEP),
+    HarmKind.NOT_PUBLIC: (
         "A load balancer there cannot be reached from the internet.",
         "Route the subnet to an internet gateway, or take kubernetes.io/role/elb off it.",
     ),
-    HarmKind.BLOCKED: _Wording(
-        DEGRADES,
+    HarmKind.BLOCKED: (
         "The controller chooses subnets, and then the load balancer is not made.",
         "`kubetag explain` names what blocks it; keep that as it is today.",
     ),
-    HarmKind.FIXED_ADDRESSES: _Wording(
-        DEGRADES,
-        "Its controller stops updating the load balancer.",
-        "Keep its subnets winning, or pin them with the subnets annotation first.",
-    ),
-    HarmKind.HIDES_NODES: _Wording(
-        DEGRADES,
+    HarmKind.FIXED_ADDRESSES: ("Its controller stops updating the load balancer.", _PIN),
+    HarmKind.HIDES_NODES: (
         "Its controllers stop considering those subnets.",
         "Give the subnets this cluster's own tag as well, with the value shared.",
     ),
-    HarmKind.MOVES: _Wording(
-        MOVES,
-        "Unless an annotation pins its subnets, connections through it may drop.",
-        "Keep its subnets winning, or pin them with the subnets annotation first.",
-    ),
-    HarmKind.DESELECTS: _Wording(
-        DEGRADES,
+    HarmKind.MOVES: ("Unless an annotation pins its subnets, connections through it may drop.", _PIN),
+    HarmKind.DESELECTS: (
         "Nothing more is placed there for it.",
         "Keep the subnets and the tags that it selects by, or change the selector first.",
     ),
-    HarmKind.OTHER_VPC: _Wording(
-        DEGRADES,
+    HarmKind.OTHER_VPC: (
         "Nodes that are launched there cannot join.",
         "Use another tag, or narrow the node class's terms first.",
     ),
-    HarmKind.PUBLIC_NODES: _Wording(
-        DEGRADES, "New nodes may be public, or may not join.", "Keep Karpenter's tag on the private subnets alone."
+    HarmKind.PUBLIC_NODES: (
+        "New nodes may be public, or may not join.",
+        "Keep Karpenter's tag on the private subnets alone.",
     ),
-    HarmKind.POD_SUBNETS: _Wording(
-        DEGRADES, "New pods there may get no address.", "Keep the subnets' tags for the VPC CNI and for this cluster."
+    HarmKind.POD_SUBNETS: (
+        "New pods there may get no address.",
+        "Keep the subnets' tags for the VPC CNI and for this cluster.",
     ),
 }
 
@@ -73,14 +56,14 @@ def as_findings(harms: Iterable[Harm], vpc: str) -> Iterator[Finding]:
     """One for each kind of harm to one cluster's use of the same subnets."""
     for alike in folded(harms, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
         cluster, kind, resources = alike[0].cluster, alike[0].kind, tuple(sorted(alike[0].subnets)) or (vpc,)
-        rule, impact, fix = _HARMS[kind]
+        impact, fix = _IMPACT_AND_FIX[kind]
         # The gate protects every controller that a cluster might run, but a warning needs evidence.
         likely = [each for each in alike if each.likely]
         severity = Severity.INFO if not likely else Severity.CRITICAL if kind is HarmKind.MOVES else Severity.WARNING
         # Dual-stack adds nothing where the plain kind is hurt as well.
         shown = [each for each in likely or alike if not (each.question and each.question.dualstack)] or alike[:1]
         subject = f"{cluster} {kind} {' '.join(resources)}"
-        yield Finding(rule, subject, resources, _problem(shown), impact, fix, severity, cluster)
+        yield Finding(_RULES.get(kind, DEGRADES), subject, resources, _problem(shown), impact, fix, severity, cluster)
 
 
 def _problem(alike: Sequence[Harm]) -> str:

@@ -1,7 +1,7 @@
 """Harm to the other readers of subnet tags: selectors in a cluster, Karpenter and the VPC CNI."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,7 +52,8 @@ class Readers:
         ]
 
     def harms(self, before: Vpc, after: Vpc, retagged: Retagged, inferred: Iterable[Change]) -> Iterator[Harm]:
-        yield from self._hidden_nodes(retagged)
+        hidden = self._shut_out(retagged, t.hidden_from)
+        yield from _harms(HarmKind.HIDES_NODES, hidden, "{}, where it has nodes, would be hidden from it")
         yield from self._pods(retagged)
         for cluster, selector, asker in self._selectors:
             old, new = _select(asker, selector, before), _select(asker, selector, after)
@@ -67,23 +68,20 @@ class Readers:
             yield from self._karpenter_groups(before, after)
 
     def widenings(self, before: Vpc, after: Vpc) -> list[Widening]:
-        found = list(
-            dict.fromkeys(
-                Widening(cluster.name, selector.name, tuple(sorted(gained)))
-                for cluster, selector, asker in self._selectors
-                if (gained := _gained(_select(asker, selector, before), _select(asker, selector, after)))
-            )
-        )
+        found = [
+            Widening(cluster.name, selector.name, tuple(sorted(gained)))
+            for cluster, selector, asker in self._selectors
+            if (gained := _gained(_select(asker, selector, before), _select(asker, selector, after)))
+        ]
         old, conventional = {subnet.id: subnet.tags for subnet in before.subnets}, dict[str, list[str]]()
         for subnet in after.subnets:
             was, value = old.get(subnet.id, {}), subnet.tags.get(t.KARPENTER_DISCOVERY)
             if value not in (None, was.get(t.KARPENTER_DISCOVERY)) and not any(subnet.id in w.subnets for w in found):
-                conventional.setdefault(f"a node class that goes by {t.KARPENTER_DISCOVERY}={value}", []).append(
-                    subnet.id
-                )
+                reader = f"a node class that goes by {t.KARPENTER_DISCOVERY}={value}"
+                conventional.setdefault(reader, []).append(subnet.id)
             if subnet.tags.get(t.CNI, "0") != "0" and was.get(t.CNI, "0") == "0":
                 conventional.setdefault("the VPC CNI", []).append(subnet.id)
-        return found + [Widening(None, reader, tuple(ids)) for reader, ids in conventional.items()]
+        return [*dict.fromkeys(found), *(Widening(None, reader, tuple(ids)) for reader, ids in conventional.items())]
 
     @cached_property
     def _residents(self) -> dict[str, list[Cluster]]:
@@ -98,31 +96,21 @@ class Readers:
         """A node class's terms match in every VPC of the region, and its nodes work in one."""
         for cluster, selector in self._elsewhere:
             matches = selector.matches
-            if gained := sorted(
-                new.id for old, new in retagged if matches(new.id, new.tags) > matches(old.id, old.tags)
-            ):
+            gained = sorted(new.id for old, new in retagged if matches(new.id, new.tags) > matches(old.id, old.tags))
+            if gained:
                 effect = f"{selector.name} would also select {listing(gained)}, outside the cluster's own VPC"
                 yield Harm(HarmKind.OTHER_VPC, cluster, effect, frozenset(gained))
 
-    def _hidden_nodes(self, retagged: Retagged) -> Iterator[Harm]:
-        hidden = (
-            (cluster.name, new.id)
-            for old, new in retagged
-            for cluster in self._residents.get(new.id, ())
-            if t.hidden_from(new.tags, cluster.name) and not t.hidden_from(old.tags, cluster.name)
-        )
-        return _harms(HarmKind.HIDES_NODES, hidden, "{}, where it has nodes, would be hidden from it")
+    def _shut_out(self, retagged: Retagged, shuts_out: Callable[[t.Tags, str], bool]) -> Iterator[tuple[str, str]]:
+        """Each cluster, with each subnet where it has nodes and whose new tags shut it out."""
+        for old, new in retagged:
+            for cluster in self._residents.get(new.id, ()):
+                if shuts_out(new.tags, cluster.name) and not shuts_out(old.tags, cluster.name):
+                    yield cluster.name, new.id
 
     def _pods(self, retagged: Retagged) -> Iterator[Harm]:
-        barred = (
-            (cluster.name, new.id)
-            for old, new in retagged
-            for cluster in self._residents.get(new.id, ())
-            if cni.barred(new.tags, cluster.name) and not cni.barred(old.tags, cluster.name)
-        )
-        yield from _harms(
-            HarmKind.POD_SUBNETS, barred, "the VPC CNI would give pods no addresses in {}, where it has nodes"
-        )
+        effect = "the VPC CNI would give pods no addresses in {}, where it has nodes"
+        yield from _harms(HarmKind.POD_SUBNETS, self._shut_out(retagged, cni.barred), effect)
         withdrawn = (
             (cluster.name, new.id)
             for old, new in retagged

@@ -1,6 +1,7 @@
 """Is this change safe? The one answer, for the gate, `explain --set`, `undo`, and the checks of plans and templates."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 from kubetag.controllers.discovery import all_clusters
@@ -24,23 +25,20 @@ NEEDS = NETWORK | TRACES | BALANCERS
 IN_PLACE = Rebuild()
 
 
+@dataclass
 class Safety:
     """Of one change to one VPC. Each part is worked out when it is first asked for."""
 
-    def __init__(
-        self,
-        judge: Judge,
-        before: Simulation,
-        after: Simulation,
-        new: NewFindings,
-        inferred: Iterable[Change] = (),
-    ) -> None:
-        self.judge, self._before, self._after, self.new, self._inferred = judge, before, after, new, inferred
+    judge: Judge
+    before: Simulation
+    after: Simulation
+    new: NewFindings
+    inferred: Iterable[Change] = ()
 
     @cached_property
     def simulated(self) -> list[Harm]:
         """What works now and then would not, also for a controller that only might run."""
-        return list(self.judge.harms(self._before, self._after, self._inferred))
+        return list(self.judge.harms(self.before, self.after, self.inferred))
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -54,7 +52,7 @@ class Safety:
     @cached_property
     def warnings(self) -> list[Harm]:
         """The warnings that `check` would give afterwards, and does not give now."""
-        new = [harm for each in filter(_is_loud, self.new.others()) for harm in _as_harms(each, self._after.vpc)]
+        new = [harm for each in filter(_is_loud, self.new.others()) for harm in _as_harms(each, self.after.vpc)]
         return [*map(_put_back, self.new.stripped), *new]
 
     @property
@@ -70,9 +68,8 @@ class Safety:
     @property
     def unknown(self) -> Refusal | None:
         """Why the lack of harms proves nothing."""
-        before, after = self._before.vpc, self._after.vpc
-        was, then = ({each.id: each for each in vpc.subnets} for vpc in (before, after))
-        return missing_reads(before) if was and was != then else None
+        was, then = ({each.id: each for each in state.vpc.subnets} for state in (self.before, self.after))
+        return missing_reads(self.before.vpc) if was and was != then else None
 
     @property
     def safe(self) -> bool:

@@ -135,10 +135,8 @@ class Run:
         """Writes the planned changes, and no others, after reading and gating each VPC again under its lease."""
         if not (self.scope.policy.enforcing or self._only):
             return report
-        outcomes, errors = (
-            [self._bound(each) if each.plan.calls else each for each in report.outcomes],
-            report.errors[:],
-        )
+        outcomes = [self._bound(each) if each.plan.calls else each for each in report.outcomes]
+        errors = report.errors[:]
         due = [n for n, outcome in enumerate(outcomes) if outcome.plan.calls and not outcome.paused]
         if due and confirm(replace(report, outcomes=[outcomes[n] for n in due])):
             with self.writing(command) as writer:
@@ -178,8 +176,20 @@ class Run:
         return reading._replace(region=parse_region(reading.snapshot, self.policy))
 
     def recall(self, where: Where) -> None:
-        if where not in self._recalled:
-            self._recalled[where] = self._recall(*where)
+        if where in self._recalled:
+            return
+        self._recalled[where] = TableCopy()
+        try:
+            found, doubt = (None, None) if self._no_deployment else self.deployments.covering(*where)
+            if found:
+                self._recall_from(found.table, where)
+                return
+        except KubetagError as error:
+            doubt = str(error)
+        except AWS_ERRORS as error:
+            doubt = str(error_of(error))
+        if doubt:
+            self.remarks.append(f"a deployment's holds, earlier writes and cluster facts are not considered: {doubt}")
 
     def _plan_one(self, vpc: Vpc) -> Outcome:
         place = place_of(vpc)
@@ -187,28 +197,12 @@ class Run:
         plan = self.reconciler(*place[:2], recalled).plan(recalled.records().get(place, Record()), vpc, self._only)
         return Outcome(plan, plan.findings)
 
-    def _recall(self, account: str, region: str) -> TableCopy:
-        if self._no_deployment:
-            return TableCopy()
-        try:
-            found, doubt = self.deployments.covering(account, region)
-            if found:
-                return self._recall_from(found.table, account, region)
-        except KubetagError as error:
-            doubt = str(error)
-        except AWS_ERRORS as error:
-            doubt = str(error_of(error))
-        if doubt:
-            self.remarks.append(f"a deployment's holds, earlier writes and cluster facts are not considered: {doubt}")
-        return TableCopy()
-
-    def _recall_from(self, table: StateTable, account: str, region: str) -> TableCopy:
-        recalled = TableCopy(table.records(account, region), table.holds(account, region))
-        if facts := table.facts(account, region):
-            self._facts[account, region] = facts
+    def _recall_from(self, table: StateTable, where: Where) -> None:
+        recalled = TableCopy(table.records(*where), table.holds(*where))
+        if facts := table.facts(*where):
+            self._facts[where] = facts
             self.policy = with_synced(self.scope.policy, chain(*self._facts.values()), clock.now())
-        self._planned_with[account, region] = table
-        return recalled
+        self._recalled[where], self._planned_with[where] = recalled, table
 
     def _bound(self, planned: Outcome) -> Outcome:
         """The search before a write is wider than that for a plan, and may find holds or facts that the plan lacked."""
@@ -217,7 +211,7 @@ class Run:
         if table is None:
             return planned
         if self._planned_with.get(where) is not table:
-            self._recalled[where] = self._recall_from(table, *where)
+            self._recall_from(table, where)
             self._to_plan_again |= {
                 place_of(vpc): vpc for each in self._readings[where] for vpc in self.informed(each).region.vpcs
             }

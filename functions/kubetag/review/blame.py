@@ -2,7 +2,7 @@
 
 from kubetag.estate.model import Vpc
 from kubetag.findings import Finding
-from kubetag.review.compare import RestsOn, Worse
+from kubetag.review.compare import STRIPPED, RestsOn, Worse
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Address
 from kubetag.wording import short_id
@@ -31,9 +31,9 @@ class Blame:
         """Those that change the resources named; or else their zones' subnets; or else anything in the VPC."""
         finding = worse.finding
         own = [self._causes.get(resource, {}) for resource in finding.resources]
-        if worse.basis is RestsOn.STRIPPED:
+        if finding.rule == STRIPPED:
             return tuple(dict.fromkeys(address for causes in own for address in list(causes)[:1]))
-        if worse.basis in (RestsOn.ANY_ZONE, RestsOn.OWN_ZONES):
+        if worse.basis is not RestsOn.RESOURCES:
             own += [self._routing.get(resource, {}) for resource in finding.resources]
         if worse.basis is RestsOn.ANY_ZONE and finding.cluster in self._arriving:
             own.insert(0, {self._arriving[str(finding.cluster)]: True})
@@ -45,7 +45,7 @@ class Blame:
         return tuple(dict.fromkeys(address for causes in self.everything for address in causes))
 
     def is_sure(self, worse: Worse) -> bool:
-        if not self._blind or worse.basis not in (RestsOn.ANY_ZONE, RestsOn.OWN_ZONES):
+        if not self._blind or worse.basis is RestsOn.RESOURCES:
             return True
         return worse.basis is RestsOn.OWN_ZONES and self._blind.isdisjoint({None, *self._zones_of(worse.finding)})
 

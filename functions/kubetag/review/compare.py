@@ -34,7 +34,6 @@ class RestsOn(Enum):
     """What a finding rests on, which says whom to blame for it and which doubts could undo it."""
 
     RESOURCES = auto()
-    STRIPPED = auto()
     OWN_ZONES = auto()
     """The subnets and routes of the zones that it names."""
     ANY_ZONE = auto()
@@ -76,16 +75,10 @@ class Comparison:
         wanted = filter(None, (unexcepted(each, safety.new.before) for each in stranded))
         harmed = [*map(Worse.by_rule, safety.findings), *(Worse(each, RestsOn.RESOURCES) for each in wanted)]
         told = {(each.finding.rule, each.finding.cluster) for each in harmed if each.finding.severity.rank}
-        others = [
-            *(Worse(each, RestsOn.STRIPPED) for each in self._stripped(safety.new.stripped)),
-            *(
-                Worse.by_rule(self._worded(each))
-                for each in safety.new.others()
-                if (each.rule, each.cluster) not in told
-            ),
-        ]
-        causes = [each.finding for each in others if each.finding.rule in _CAUSES]
-        return [*(Worse(_linked(finding, causes), basis) for finding, basis in harmed), *others]
+        untold = (each for each in safety.new.others() if (each.rule, each.cluster) not in told)
+        others = [*self._stripped(safety.new.stripped), *map(self._worded, untold)]
+        causes = [each for each in others if each.rule in _CAUSES]
+        return [*(Worse(_linked(finding, causes), basis) for finding, basis in harmed), *map(Worse.by_rule, others)]
 
     def _label(self, resource: str) -> str:
         return getattr(self._old.get(resource), "label", short_id(resource))

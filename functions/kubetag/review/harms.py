@@ -5,8 +5,9 @@ from itertools import product
 
 from kubetag.estate.model import Cluster, LoadBalancer, Vpc
 from kubetag.findings import Finding, Severity
+from kubetag.gate.harm import Judge
 from kubetag.gate.harm_findings import MOVES
-from kubetag.gate.readers import Readers, retagged_between
+from kubetag.gate.readers import retagged_between
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Doubt
 from kubetag.wording import listing
@@ -32,14 +33,14 @@ def under_load_balancers(
             )
 
 
-def in_cluster_doubts(before: Vpc, after: Vpc, clusters: Sequence[Cluster], draft: Draft) -> Iterator[Doubt]:
+def in_cluster_doubts(before: Vpc, after: Vpc, judge: Judge, draft: Draft) -> Iterator[Doubt]:
     """What depends on a cluster's objects, or on whether someone deals with it there."""
 
     def doubt(subnet: str, reason: str) -> Doubt:
         return Doubt(next(iter(draft.causes[subnet])), reason)
 
     successors = [(old, each) for each in after.subnets if (old := draft.aliases.get(each.id, "")) in draft.removed]
-    for cluster in clusters:
+    for cluster in judge.clusters:
         node_subnets = {node.subnet or "" for node in cluster.nodes if node.id not in draft.removed}
         for subnet in sorted(node_subnets & draft.removed):
             yield doubt(
@@ -50,7 +51,6 @@ def in_cluster_doubts(before: Vpc, after: Vpc, clusters: Sequence[Cluster], draf
                 yield doubt(
                     old, f"{selector.name} of {cluster.name} names {old}, and must be given its replacement's id"
                 )
-    readers = Readers(before, clusters)
     for was, now in retagged_between(before, after):
         if draft.causes.get(was.id) and was.id not in draft.removed:
-            yield from (doubt(was.id, reason.removesuffix(".")) for reason in readers.doubts([(was, now)]))
+            yield from (doubt(was.id, reason.removesuffix(".")) for reason in judge.readers.doubts([(was, now)]))

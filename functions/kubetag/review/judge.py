@@ -153,7 +153,7 @@ def _regressions(region: Region, draft: Draft, policy: Policy, now: float) -> It
         comparison = Comparison(before, after, draft, policy, now)
         for worse in comparison.findings():
             yield Regression(shown, worse.finding, blame.addresses(worse), blame.is_sure(worse))
-        draft.doubts += in_cluster_doubts(before, after, comparison.safety.judge.clusters, draft)
+        draft.doubts += in_cluster_doubts(before, after, comparison.safety.judge, draft)
         if unknown := comparison.safety.unknown:
             draft.doubts.append(Doubt(next(iter(blame.everything[0])), str(unknown).removesuffix("."), blocking=True))
 
