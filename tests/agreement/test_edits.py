@@ -9,6 +9,7 @@ import pytest
 
 from kubetag import api
 from kubetag.tags import CNI, ELB, INTERNAL_ELB, KARPENTER_DISCOVERY, LEGACY, cluster_key
+from tests.builders import BLUE, PUBLIC, bare, policy_of, tagged
 from tests.gate.random_vpcs import random_case
 
 SEEDS = 120
@@ -27,12 +28,12 @@ VALUES = {
 
 
 class Account:
-    """One random VPC. An edit is {(subnet, key): value}, where None removes the tag."""
+    """One VPC. An edit is {(subnet, key): value}, where None removes the tag."""
 
-    def __init__(self, seed, folder, without=None):
-        self.case, self._folder = random_case(seed), folder
-        snapshot = {key: value for key, value in self.case.net.snapshot.items() if key != without}
-        self.survey = api.read(self.case.policy, snapshots=[self._saved("snapshot", snapshot)])
+    def __init__(self, net, policy, folder, without=None):
+        self._folder = folder
+        snapshot = {key: value for key, value in net.snapshot.items() if key != without}
+        self.survey = api.read(policy, snapshots=[self._saved("snapshot", snapshot)])
         self.tags = {subnet.id: subnet.tags for subnet in self.survey.vpcs[0].subnets}
 
     def _saved(self, name, content):
@@ -45,6 +46,13 @@ class Account:
             key = dice.choice([*VALUES, *(key for key in self.tags[subnet] if key in VALUES for _ in range(5))])
             edit[subnet, key] = None if key in self.tags[subnet] else dice.choice(VALUES[key])
         return edit
+
+    def planned(self):
+        changes = (change for _, change, _ in api.check(self.survey).changes() if change.on_subnet)
+        return {(change.resource, change.key): change.new for change in changes}
+
+    def statuses(self, edit):
+        return self.explained(edit).status, self.reviewed(edit).status
 
     def explained(self, edit):
         sets = [f"{subnet}:{key}={value}" for (subnet, key), value in edit.items() if value is not None]
@@ -88,7 +96,8 @@ def edit_in(command):
 def test_an_edit_has_the_status_of_its_plan(tmp_path):
     seen = Counter()
     for seed in range(SEEDS):
-        account, dice = Account(seed, tmp_path, "LoadBalancers" if seed % 10 == 0 else None), random.Random(seed)
+        case, dice = random_case(seed), random.Random(seed)
+        account = Account(case.net, case.policy, tmp_path, "LoadBalancers" if seed % 10 == 0 else None)
         for edit in (account.random_edit(dice) for _ in range(3)):
             explained, review = account.explained(edit), account.reviewed(edit)
             seen[found := verdict(explained)] += 1
@@ -101,11 +110,35 @@ def test_an_edit_has_the_status_of_its_plan(tmp_path):
 def test_what_passed_the_gate_is_safe_as_an_edit_and_as_a_plan(tmp_path, source):
     tried = 0
     for seed in range(SEEDS):
-        account = Account(seed, tmp_path)
-        report = api.check(account.survey)
-        planned = {(change.resource, change.key): change.new for _, change, _ in report.changes() if change.on_subnet}
-        printed = [edit_in(each.command) for _, each in report.findings() if each.command.startswith("aws ")]
-        for edit in filter(None, [planned] if source == "planned" else printed):
+        case = random_case(seed)
+        account = Account(case.net, case.policy, tmp_path)
+        commands = (each.command for _, each in api.check(account.survey).findings())
+        printed = [edit_in(command) for command in commands if command.startswith("aws ")]
+        for edit in filter(None, [account.planned()] if source == "planned" else printed):
             tried += 1
             assert (verdict(account.explained(edit)), account.reviewed(edit).status) == ("safe", 0), (seed, edit)
     assert tried > SEEDS / 3
+
+
+@pytest.mark.parametrize(("used", "status"), [(44, 0), (49, 0), (50, 1)])
+def test_a_tag_is_safe_and_is_written_for_as_long_as_it_fits(tmp_path, used, status):
+    net = bare().eks().tag("subnet-pub-a", {f"note-{n}": "" for n in range(used)})
+    account, edit = Account(net, policy_of(""), tmp_path), {(each, ELB): "1" for each in PUBLIC}
+    assert account.statuses(edit) == (status, status)
+    assert (("subnet-pub-a", ELB) in account.planned()) is not bool(status)
+
+
+@pytest.mark.parametrize(("state", "status"), [("DELETING", 0), ("ACTIVE", 1)])
+def test_a_cluster_that_is_being_deleted_holds_up_no_write(tmp_path, state, status):
+    net = tagged().eks("blue").eks("green", status=state)
+    policy = policy_of("clusters: [{name: blue, network: shared}]")
+    account, edit = Account(net, policy, tmp_path), {(each, BLUE): "shared" for each in PUBLIC}
+    assert account.statuses(edit) == (status, status)
+    assert (edit.items() <= account.planned().items()) is not bool(status)
+
+
+@pytest.mark.parametrize(("policy", "statuses"), [("", [2, 2]), ("clusters: [{name: blue, vpc: vpc-1}]", [1, 0])])
+def test_a_snapshot_without_clusters_shows_nothing_safe_unless_one_is_known(tmp_path, policy, statuses):
+    account = Account(tagged().eks("blue"), policy_of(policy), tmp_path, without="Clusters")
+    edits = {("subnet-pub-a", ELB): None}, {("subnet-pub-a", "team"): "shop"}
+    assert list(map(account.statuses, edits)) == [(each, each) for each in statuses]

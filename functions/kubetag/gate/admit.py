@@ -83,7 +83,7 @@ class Gate:
     def _cleaned_up(self, changes: Sequence[Change], by_hand: bool) -> frozenset[str]:
         """The clusters that need no protection. kubetag removes a stale tag only once it knows the cluster is gone."""
         if not (removals := [change for change in changes if change.new is None]):
-            return frozenset()
+            return frozenset(each.name for each in self.vpc.clusters if each.deleting)
         gone = {change.key for change in removals if change.rule == stale_cluster_tag.NAME and not by_hand}
         staying = {each.name for each in protected_clusters(self.vpc, applied(self.vpc, removals), self.policy)}
         return frozenset(each.name for each in self.clusters if each.name not in staying or each.key in gone)

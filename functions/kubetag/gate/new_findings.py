@@ -20,6 +20,7 @@ from kubetag.rules import (
     role_missing,
     role_route_mismatch,
     stale_cluster_tag,
+    tag_limit,
 )
 from kubetag.rules.base import Context, Rule
 from kubetag.rules.memory import NOTHING
@@ -93,7 +94,9 @@ class NewFindings:
             known |= {(name, resource): old.severity.rank for resource in old.resources}
         for finding in rest:
             names, rank = (finding.key, (finding.rule, finding.cluster)), finding.severity.rank
-            if fresh := {each for each in finding.resources if all(known.get((n, each), -1) < rank for n in names)}:
+            if self._overflows(finding):
+                yield finding
+            elif fresh := {each for each in finding.resources if all(known.get((n, each), -1) < rank for n in names)}:
                 new = _narrowed(finding, fresh)
                 yield new._replace(severity=Severity.INFO) if self._breaks_nothing(new) else new
 
@@ -123,6 +126,14 @@ class NewFindings:
             return bool(self._lost)
         return rule.name == stale_cluster_tag.NAME or (rule.needs <= NETWORK and rule.name != discovery_fails.NAME)
 
+    def _overflows(self, finding: Finding) -> bool:
+        """AWS refuses such a change, whether or not the resource was nearly full before."""
+        return finding.rule == tag_limit.NAME and self.whole[finding.key].subject in self._overfull
+
+    @cached_property
+    def _overfull(self) -> set[str]:
+        return {each.id for each in self._after.resources() if t.counted(each.tags) > t.MAX_TAGS}
+
     def _breaks_nothing(self, finding: Finding) -> bool:
         """To lack a tag that it never had is no loss to a resource."""
         if finding.rule == discovery_fails.NAME:
@@ -134,7 +145,7 @@ class NewFindings:
         if finding.key in karpenter_discovery.half_tagged(self._after):  # The rest often comes with the cluster.
             return all(key != t.KARPENTER_DISCOVERY for _, key in self._lost)
         if finding.rule not in _LACKING:
-            return False
+            return finding.rule == tag_limit.NAME  # Every tag that fits may be used.
         if finding.by_hand:
             return self._lost.isdisjoint(change[:2] for change in finding.by_hand)
         keys = {key for resource, key in self._lost if resource in finding.resources}

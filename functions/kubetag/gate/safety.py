@@ -77,8 +77,7 @@ class Safety:
 
 
 def assess(before: Vpc, after: Vpc, policy: Policy, now: float, rebuild: Rebuild = IN_PLACE) -> Safety:
-    leaving = {cluster.name for cluster in after.clusters if cluster.deleting}
-    clusters = [each for each in protected_clusters(before, after, policy) if each.name not in leaving]
+    clusters = protected_clusters(before, after, policy)
     staying = before._replace(balancers=tuple(each for each in before.balancers if each.id not in rebuild.handled))
     start, end = Simulation.of(before, clusters), Simulation.of(after, clusters)
     new = NewFindings(Context(before, policy, now, NOTHING), after, rebuild)
@@ -86,7 +85,10 @@ def assess(before: Vpc, after: Vpc, policy: Policy, now: float, rebuild: Rebuild
 
 
 def protected_clusters(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]:
-    """To remove the tags of one that shows no other sign of life is a clean-up, even if protected tags stay."""
+    """Not one that is being deleted, nor one whose tags go and that shows no other sign of life.
+
+    The second is a clean-up, even if protected tags stay.
+    """
     later = {subnet.id: subnet.tags for subnet in after.subnets}
     removed, kept = names_in_tags(before) - names_in_tags(after), set[str]()
     for subnet in before.subnets:
@@ -94,7 +96,8 @@ def protected_clusters(before: Vpc, after: Vpc, policy: Policy) -> list[Cluster]
             if not protection(Change(subnet.id, cluster_key(name), value, None), subnet.tags):
                 (kept if cluster_key(name) in later.get(subnet.id, {}) else removed).add(name)
     cleaned = set() if TRACES & before.read.unread else removed - kept - before.read.traces
-    return all_clusters(before, policy, without=cleaned)
+    leaving = {cluster.name for cluster in after.clusters if cluster.deleting}
+    return [each for each in all_clusters(before, policy, without=cleaned) if each.name not in leaving]
 
 
 def missing_reads(vpc: Vpc) -> Refusal | None:
@@ -105,7 +108,9 @@ def missing_reads(vpc: Vpc) -> Refusal | None:
         return Refusal(Reason.UNREAD_OBJECTS)
     absent = vpc.read.absent & {*BALANCERS, Source.INSTANCES}
     if absent == {Source.BALANCER_TAGS} and not vpc.balancers:
-        return None
+        absent = frozenset()
+    if not vpc.clusters:  # One may have no nodes, and be neither declared nor named in a tag.
+        absent = absent or vpc.read.absent & {Source.EKS}
     return Refusal(Reason.NOT_IN_SNAPSHOT, sources=tuple(sorted(absent))) if absent else None
 
 
