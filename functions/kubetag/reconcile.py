@@ -163,10 +163,10 @@ class Reconciler:
         if not (plan.calls and self.policy.enforcing):
             return unwritten
         if self.store.pause_state():
-            findings = _explain(plan.findings, dict.fromkeys(plan.changes, "kubetag is paused"))
+            findings = _with_refusals(plan.findings, dict.fromkeys(plan.changes, "kubetag is paused"))
             return unwritten._replace(findings=findings, paused=True)
         if lagging:
-            findings = _explain(plan.findings, dict.fromkeys(plan.changes, _LAGGING))
+            findings = _with_refusals(plan.findings, dict.fromkeys(plan.changes, _LAGGING))
             return unwritten._replace(findings=findings, next_up=plan.changes)
         if not seen.leased:
             return self.reconcile_afresh(lease, seen.vpc, writer, approved)
@@ -217,7 +217,7 @@ class Reconciler:
         remember_network(record, after)
         remaining = self.plan(record, after)
         reasons = {change: f"the call failed: {str(why).rstrip('.')}" for change, why in failed.items()}
-        findings, resume_at = _explain(remaining.findings, reasons), clock.now() + PACE if later else None
+        findings, resume_at = _with_refusals(remaining.findings, reasons), clock.now() + PACE if later else None
         return Outcome(plan, findings, written, failed, next_up=later, resume_at=resume_at, waiting=remaining.waiting)
 
     def _this_run(self, record: Record, plan: Plan) -> tuple[list[Call], list[Change]]:
@@ -225,7 +225,7 @@ class Reconciler:
         calls, state = list[Call](), plan.vpc
         for call in (each for each in plan.calls if not each[0].is_label):
             retried = any(change.slot in record.setbacks for change in call)
-            calls += self._apart(state, call) if retried else [call]
+            calls += self._per_resource(state, call) if retried else [call]
             state = applied(state, call) if record.setbacks else state
         labels = [call for call in plan.calls if call[0].is_label]
         labels.sort(
@@ -234,7 +234,7 @@ class Reconciler:
         most = self.policy.limits.labels_per_run
         return calls + labels[:most], [change for call in labels[most:] for change in call]
 
-    def _apart(self, vpc: Vpc, call: Call) -> list[Call]:
+    def _per_resource(self, vpc: Vpc, call: Call) -> list[Call]:
         """One resource can fail a call for all that it names, so it is tried for each by itself if that is safe."""
         calls: list[Call] = []
         for resource in dict.fromkeys(change.resource for change in call):
@@ -245,9 +245,9 @@ class Reconciler:
         return calls
 
 
-def _explain(findings: list[Finding], reasons: Mapping[Change, str]) -> list[Finding]:
-    def explained(finding: Finding) -> Finding:
+def _with_refusals(findings: list[Finding], reasons: Mapping[Change, str]) -> list[Finding]:
+    explained = []
+    for finding in findings:
         reason = next((reasons[change] for change in finding.changes if change in reasons), None)
-        return finding._replace(refusal=f"{reason}.") if reason else finding
-
-    return list(map(explained, findings))
+        explained.append(finding._replace(refusal=f"{reason}.") if reason else finding)
+    return explained

@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 from botocore.stub import Stubber
 
 from kubetag.aws.clients import Aws
-from kubetag.aws.trail import is_logging
+from kubetag.aws.trail import Logging, logging
 
 HERE, THERE = "eu-west-1", "us-east-1"
 
@@ -34,7 +34,7 @@ def ask(regions, monkeypatch):
                     stubs[region].add_client_error(operation, answer, expected_params=query)
                 else:
                     stubs[region].add_response(operation, answer, query)
-            found = is_logging(regions[HERE])
+            found = logging(regions[HERE]) is not Logging.NOTHING
             for stub in stubs.values():
                 stub.assert_no_pending_responses()
             return found

@@ -3,10 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from kubetag.aws import trim
-from kubetag.aws.clients import Aws, error_code
+from kubetag.aws.clients import Aws, ignoring
 
 _TAGS_PER_CALL = 20
 _PAGE = 400
@@ -33,10 +31,7 @@ def batches(classic: Sequence[Any], v2: Sequence[Any]) -> list[list[str]]:
 def read_tags(aws: Aws, ids: list[str]) -> list[Any]:
     """One load balancer that has been deleted since the listing fails the whole call, so halve until it is alone."""
     service, parameter = ("elbv2", "ResourceArns") if ids[0].startswith("arn:") else ("elb", "LoadBalancerNames")
-    try:
+    with ignoring("LoadBalancerNotFound"):
         return list(aws.client(service).describe_tags(**{parameter: ids})["TagDescriptions"])
-    except ClientError as error:
-        if error_code(error) != "LoadBalancerNotFound":
-            raise
     half = len(ids) // 2
     return read_tags(aws, ids[:half]) + read_tags(aws, ids[half:]) if half else []

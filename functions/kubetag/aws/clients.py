@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import boto3
@@ -42,6 +43,16 @@ def error_of(error: Exception) -> AwsError:
         return AwsError(error_code(error), message=without_logins(str(error))[:400])
     message = error.response.get("Error", {}).get("Message", "").partition(" Encoded authorization")[0]
     return AwsError(error_code(error), error.operation_name, message[:400])
+
+
+@contextmanager
+def ignoring(code: str) -> Iterator[None]:
+    """Like `suppress`, for one of AWS's error codes."""
+    try:
+        yield
+    except ClientError as error:
+        if error_code(error) != code:
+            raise
 
 
 class Aws:
@@ -103,23 +114,20 @@ class Accounts:
     def _assume(self, account: str) -> dict[str, str]:
         role = self.role_arn(account)
         try:
-            found = self._credentials(role, self.home.region)
-        except ClientError as error:
-            if error_code(error) != _STS_IS_OFF:
-                raise
+            with ignoring(_STS_IS_OFF):
+                return _keys_of(role, self.home)
             # STS cannot be switched off there, and credentials from any regional endpoint work in every region.
-            found = self._credentials(role, _STS_IS_ALWAYS_ON, last_resort=True)
-        return {
-            "aws_access_key_id": found["AccessKeyId"],
-            "aws_secret_access_key": found["SecretAccessKey"],
-            "aws_session_token": found["SessionToken"],
-        }
-
-    def _credentials(self, role: str, region: str, last_resort: bool = False) -> Any:
-        try:
-            sts = self.home.in_region(region).client("sts")
-            return sts.assume_role(RoleArn=role, RoleSessionName="kubetag")["Credentials"]
+            return _keys_of(role, self.home.in_region(_STS_IS_ALWAYS_ON))
         except ClientError as error:
-            if error_of(error).denied or (last_resort and error_code(error) == _STS_IS_OFF):
+            if error_of(error).denied or error_code(error) == _STS_IS_OFF:
                 raise Unreachable(f"{role} cannot be assumed ({error_code(error)})") from None
             raise
+
+
+def _keys_of(role: str, aws: Aws) -> dict[str, str]:
+    found = aws.client("sts").assume_role(RoleArn=role, RoleSessionName="kubetag")["Credentials"]
+    return {
+        "aws_access_key_id": found["AccessKeyId"],
+        "aws_secret_access_key": found["SecretAccessKey"],
+        "aws_session_token": found["SessionToken"],
+    }

@@ -58,14 +58,10 @@ CONTROLLER_CALLS = {
         "AttachLoadBalancerToSubnets",
     ),
 }
+_EC2_ERRORS = ("UnauthorizedOperation", "TagLimitExceeded")
 CONTROLLER_ERRORS = (
-    *(
-        code
-        for code in (*DENIED, *TOO_MANY_TAGS, *BAD_SUBNET)
-        if code not in ("UnauthorizedOperation", "TagLimitExceeded")
-    ),
-    "Client.UnauthorizedOperation",
-    "Client.TagLimitExceeded",
+    *(code for code in (*DENIED, *TOO_MANY_TAGS, *BAD_SUBNET) if code not in _EC2_ERRORS),
+    *(f"Client.{code}" for code in _EC2_ERRORS),
 )
 """These calls are received when they fail with one of these errors too, as CloudTrail spells them."""
 
@@ -151,11 +147,10 @@ def parse_event(event: Any, own_roles: Collection[str] = ()) -> Hint:
         )
     if record.get("errorCode"):
         return hint._replace(ignored=f"the call failed ({record['errorCode']})")
+    if early:
+        return hint._replace(ignored="no cluster's network holds it yet")
     if paths is None:
-        reason = (
-            "no cluster's network holds it yet" if early else f"{service} {name} does not change what the tags mean"
-        )
-        return hint._replace(ignored=reason)
+        return hint._replace(ignored=f"{service} {name} does not change what the tags mean")
     return hint._replace(ignored=_reason_to_ignore(hint, record, own_roles), effects=tuple(effects(hint, record)))
 
 

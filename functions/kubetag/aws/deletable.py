@@ -3,11 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from kubetag import tags as t
 from kubetag.aws import sdk, trim
-from kubetag.aws.clients import AWS_ERRORS, Aws, error_code, error_of
+from kubetag.aws.clients import AWS_ERRORS, Aws, error_of, ignoring
 from kubetag.aws.collect import by_id, collect
 from kubetag.estate import owners
 from kubetag.estate.model import Source
@@ -47,13 +45,10 @@ def denied_target_read(aws: Aws) -> str | None:
 
 def _targets(aws: Aws, arn: str) -> list[Any]:
     """The call takes one group and has no pages. Its answer does not say which group it is about."""
-    try:
+    with ignoring("TargetGroupNotFound"):  # It was deleted after the listing.
         found = aws.client("elbv2").describe_target_health(TargetGroupArn=arn)[Source.TARGETS]
-    except ClientError as error:
-        if error_code(error) != "TargetGroupNotFound":
-            raise
-        return []  # It was deleted after the listing.
-    return [{"TargetGroupArn": arn} | trim.fields(each, "Target", "TargetHealth") for each in found]
+        return [{"TargetGroupArn": arn} | trim.fields(each, "Target", "TargetHealth") for each in found]
+    return []
 
 
 def _tagged(aws: Aws, names: list[str]) -> Iterator[list[Any]]:

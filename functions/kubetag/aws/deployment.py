@@ -7,9 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from botocore.exceptions import ClientError
-
-from kubetag.aws.clients import Aws, error_code
+from kubetag.aws.clients import Aws, ignoring
 from kubetag.aws.state import StateTable
 from kubetag.codec import TEXT, WHOLE_NUMBER, fields, many
 from kubetag.errors import KubetagError
@@ -118,9 +116,6 @@ class Deployment:
 
 def find_deployment(aws: Aws) -> Deployment | None:
     """The one whose stack is in this very account and region."""
-    try:
+    with ignoring("ParameterNotFound"):
         return Deployment(aws, aws.client("ssm").get_parameter(Name=PARAMETER)["Parameter"]["Value"])
-    except ClientError as error:
-        if error_code(error) == "ParameterNotFound":
-            return None
-        raise
+    return None

@@ -1,17 +1,19 @@
 """Reads EKS clusters, node groups and Fargate profiles."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import UTC
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from kubetag import clock
-from kubetag.aws.clients import Aws, error_code, error_of
+from kubetag.aws import trim
+from kubetag.aws.clients import Aws, error_of, ignoring
 from kubetag.errors import AwsError
 
 _TRUST_VPC_FOR = 3600
+_DELETED = "ResourceNotFoundException"
+"""What was deleted after the listing is simply not there."""
 _FIELDS = ("name", "arn", "status", "version", "endpoint", "resourcesVpcConfig", "kubernetesNetworkConfig", "tags")
 
 
@@ -39,12 +41,8 @@ def describe_cluster(aws: Aws, name: str) -> list[Any]:
 
 def node_groups(aws: Aws, cluster: str) -> list[Any]:
     names = _list(aws, "list_nodegroups", "nodegroups", cluster)
-    fields = ("clusterName", "nodegroupName", "subnets")
-    return [
-        group
-        for name in names
-        for group in _describe(aws, "describe_nodegroup", "nodegroup", fields, clusterName=cluster, nodegroupName=name)
-    ]
+    call = ("describe_nodegroup", "nodegroup", ("clusterName", "nodegroupName", "subnets"))
+    return [each for name in names for each in _describe(aws, *call, clusterName=cluster, nodegroupName=name)]
 
 
 def fargate_profiles(aws: Aws, cluster: str) -> list[Any]:
@@ -65,23 +63,12 @@ def means_no_fargate(error: AwsError) -> bool:
 
 
 def _list(aws: Aws, operation: str, key: str, cluster: str) -> list[str]:
-    with _unless_deleted():
+    with ignoring(_DELETED):
         return aws.items("eks", operation, key, 100, clusterName=cluster)
     return []
 
 
 def _describe(aws: Aws, operation: str, key: str, fields: Collection[str], **query: str) -> list[Any]:
-    with _unless_deleted():
-        found = getattr(aws.client("eks"), operation)(**query)[key]
-        return [{field: found[field] for field in fields if field in found}]
+    with ignoring(_DELETED):
+        return [trim.fields(getattr(aws.client("eks"), operation)(**query)[key], *fields)]
     return []
-
-
-@contextmanager
-def _unless_deleted() -> Iterator[None]:
-    """What was deleted after the listing is simply not there."""
-    try:
-        yield
-    except ClientError as error:
-        if error_code(error) != "ResourceNotFoundException":
-            raise

@@ -1,6 +1,7 @@
 """Reads a region, or some of its VPCs, into a snapshot."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -57,8 +58,10 @@ class Inventory:
         self._whole = everything
         self._read_network()
         self._read_balancers()
-        self._read_clusters()
-        self._read_owner_subnets()
+        self._collect(Source.SCALING_GROUPS, lambda: machines.scaling_groups(self._aws, self._whole))
+        self._read_instances([] if self._wide else self._scope())
+        self._collect(Source.EKS, self._eks_clusters)
+        self._collect(Source.OWNER_SUBNETS, self._owner_subnets)
         self.snapshot.update({Source.NODE_GROUPS: [], Source.FARGATE: [], Source.PERMISSIONS: []})
         region = parse_region(self.snapshot, self._policy)
         wanted = [(vpc, self._wants(vpc)) for vpc in region.vpcs if vpc.clusters]
@@ -70,7 +73,7 @@ class Inventory:
             self._read_node_groups(region.vpcs if everything else wanting(Source.NODE_GROUPS)),
             self._read_permissions(wanting(Source.PERMISSIONS)),
             self._read_launches(wanting(Source.ACTIVITIES)),
-            self._widen(region),
+            self._read_nodes_elsewhere(region),
             self._read_neighbours(region),
         ]
         return parse_region(self.snapshot, self._policy) if any(followed) else region
@@ -126,11 +129,6 @@ class Inventory:
             lambda: (balancers.read_tags(self._aws, ids) for ids in balancers.batches(classic, v2)),
         )
 
-    def _read_clusters(self) -> None:
-        self._collect(Source.SCALING_GROUPS, lambda: machines.scaling_groups(self._aws, self._whole))
-        self._read_instances([] if self._wide else self._scope())
-        self._collect(Source.EKS, self._eks_clusters)
-
     def _read_instances(self, scope: list[Any]) -> None:
         security_groups = {
             raw["GroupId"] for raw in self.snapshot.get(Source.SECURITY_GROUPS, ()) if t.named_clusters(tags_of(raw))
@@ -151,33 +149,21 @@ class Inventory:
             if not trusting or name in here or not eks.is_elsewhere(self._aws, name, self._vpcs):
                 yield eks.describe_cluster(self._aws, name)
 
-    def _read_owner_subnets(self) -> None:
+    def _owner_subnets(self) -> Iterator[list[Any]]:
         shared: dict[str, set[str]] = {}
         for subnet in self.snapshot.get(Source.SUBNETS, ()):
             if subnet.get("OwnerId", self._aws.account) != self._aws.account:
                 shared.setdefault(subnet["OwnerId"], set()).add(subnet["SubnetId"])
-        self._collect(Source.OWNER_SUBNETS, lambda: (self._theirs(owner, ids) for owner, ids in shared.items()))
-
-    def _theirs(self, account: str, subnets: set[str]) -> list[Any]:
-        try:
-            owner = self._owners(account) if self._owners else None
-        except Unreachable:
-            owner = None
-        if owner is None:
-            return []
-        filters = by_id("subnet-id", subnets)
-        return [
-            each for ids in filters for each in owner.items("ec2", "describe_subnets", "Subnets", 1000, Filters=ids)
-        ]
+        for account, subnets in shared.items():
+            with suppress(Unreachable):
+                if self._owners and (owner := self._owners(account)):
+                    for ids in by_id("subnet-id", subnets):
+                        yield from owner.pages("ec2", "describe_subnets", "Subnets", 1000, Filters=ids)
 
     def _read_node_groups(self, vpcs: Sequence[Vpc]) -> bool:
         described = {cluster["name"] for cluster in self.snapshot.get(Source.EKS, ())}
-        names = [
-            cluster.name
-            for vpc in vpcs
-            for cluster in vpc.clusters
-            if cluster.name in described and not cluster.deleting
-        ]
+        clusters = (cluster for vpc in vpcs for cluster in vpc.clusters)
+        names = [cluster.name for cluster in clusters if cluster.name in described and not cluster.deleting]
         self._collect(Source.NODE_GROUPS, lambda: (eks.node_groups(self._aws, name) for name in names))
         self._collect(Source.FARGATE, lambda: (eks.fargate_profiles(self._aws, name) for name in names))
         return bool(names)
@@ -203,7 +189,7 @@ class Inventory:
             self.snapshot[Source.METADATA_DEFAULTS] = defaults[0]
         return True
 
-    def _widen(self, region: Region) -> bool:
+    def _read_nodes_elsewhere(self, region: Region) -> bool:
         """A declared cluster that only tags place here may have its nodes in another VPC, so look there too."""
         guessed = (c.kind == "declared" and not c.settings.vpc for vpc in region.vpcs for c in vpc.clusters)
         if self._wide or not any(guessed):
@@ -217,19 +203,19 @@ class Inventory:
         if not keys or self._policy.infer_roles is not True or (NETWORK | TRACES) & failures(self.snapshot).keys():
             return False
         for key in keys:
-            self._add(Source.SUBNETS, "describe_subnets", key)
+            self._add_other_vpcs(Source.SUBNETS, "describe_subnets", key)
         # With a role in two other VPCs, every node class sees it outside its own already.
         subnets = [(raw["VpcId"], tags_of(raw)) for raw in self.snapshot.get(Source.SUBNETS, ())]
         if all(len({vpc for vpc, tags in subnets if t.has_role(tags, key)}) > 1 for key in keys):
             return True
-        self._add(Source.SECURITY_GROUPS, "describe_security_groups", t.KARPENTER_DISCOVERY)
+        self._add_other_vpcs(Source.SECURITY_GROUPS, "describe_security_groups", t.KARPENTER_DISCOVERY)
         if not self._wide:
             own, launched = self.snapshot[Source.INSTANCES], machines.of_karpenter(self._aws, self._vpcs)
             self._collect(Source.INSTANCES, lambda: chain([own], launched))
         self._collect(Source.EKS, lambda: self._eks_clusters(everywhere=True))
         return True
 
-    def _add(self, source: Source, operation: str, key: str) -> None:
+    def _add_other_vpcs(self, source: Source, operation: str, key: str) -> None:
         """Adds what has this tag in the other VPCs, unless the read has failed already."""
         if (own := self.snapshot.get(source)) is not None:
             pages = self._pages(source, operation, [where("tag-key", [key])])

@@ -87,7 +87,8 @@ class Items:
         try:
             if item.get("version", WHOLE_BODY) not in (WHOLE_BODY, BODY_IN_PARTS):
                 raise Damaged(f"it has format version {item['version']}, which is from a later kubetag")
-            if item.get("version") == BODY_IN_PARTS and None in (parts := self._parts(item)):
+            parts = [self.get(key_of("part", name)) for name in _part_names(item)]
+            if None in parts:
                 # Its writer has just replaced them, unless the item still names the same ones.
                 if (newer := self.get(key_of(item["pk"], item["sk"])) or {}).get("body") == item["body"]:
                     raise Damaged("a part of it is missing")
@@ -102,9 +103,6 @@ class Items:
     def drop_parts(self, old: Item, new: Item) -> None:
         for name in set(_part_names(old)) - set(_part_names(new)):
             self.delete(key_of("part", name))
-
-    def _parts(self, item: Item) -> list[Item | None]:
-        return [self.get(key_of("part", name)) for name in _part_names(item)]
 
     def _call(self, operation: str, **query: Any) -> Any:
         try:

@@ -1,7 +1,6 @@
 """Finds the VPCs that events are about, with one call for each type of resource."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from kubetag.aws import balancers, eks
 from kubetag.aws.clients import Aws
@@ -30,10 +29,9 @@ def locate(aws: Aws, hints: Sequence[Hint]) -> list[set[str] | None]:
         each for hint in unplaced if not hint.name.endswith("Cluster") for each in hint.resources if is_watched(each)
     }
     vpcs_of = _ec2_vpcs(aws, ids) | _balancer_vpcs(aws, ids)
-    for hint in hints:
-        for name in hint.resources if hint.name.endswith("Cluster") else ():
-            for cluster in () if hint.vpc else eks.describe_cluster(aws, name):
-                vpcs_of[name] = set(filter(None, [cluster["resourcesVpcConfig"].get("vpcId")]))
+    for name in (name for hint in unplaced if hint.name.endswith("Cluster") for name in hint.resources):
+        for cluster in eks.describe_cluster(aws, name):
+            vpcs_of[name] = _known(cluster["resourcesVpcConfig"].get("vpcId"))
 
     def vpcs(hint: Hint) -> set[str] | None:
         found = [vpcs_of[each] for each in hint.resources if each in vpcs_of]
@@ -47,7 +45,8 @@ def _ec2_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
     for prefix, (operation, key, name, own_id) in _LOOKUPS.items():
         for filters in by_id(name, (each for each in ids if each.startswith(prefix))):
             for item in aws.items("ec2", operation, key, 100, Filters=filters):
-                vpcs_of.setdefault(item[own_id], set()).update(_vpcs_of(item))
+                vpcs = _known(*(each.get("VpcId") for each in item.get("Attachments", [item])))
+                vpcs_of.setdefault(item[own_id], set()).update(vpcs)
     # DHCP options that no VPC uses, and an address that no NAT gateway uses, matter to no rule.
     loose = [each for each in ids if each.startswith(("dopt-", "eipalloc-"))]
     vpcs_of = {each: set() for each in loose} | vpcs_of
@@ -58,8 +57,8 @@ def _ec2_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
     return vpcs_of
 
 
-def _vpcs_of(item: Any) -> Iterable[str]:
-    return [each["VpcId"] for each in item.get("Attachments", [item]) if each.get("VpcId")]
+def _known(*vpcs: str | None) -> set[str]:
+    return set(filter(None, vpcs))
 
 
 def _balancer_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
@@ -69,7 +68,5 @@ def _balancer_vpcs(aws: Aws, ids: set[str]) -> VpcsById:
         vpcs_of |= {each["LoadBalancerArn"]: {each["VpcId"]} for each in balancers.list_v2(aws)}
     if any(arn.count("/") == 1 for arn in arns):
         for each in balancers.list_classic(aws):
-            vpcs_of[classic_arn(each["LoadBalancerName"], aws.account, aws.region)] = set(
-                filter(None, [each.get("VPCId")])
-            )
+            vpcs_of[classic_arn(each["LoadBalancerName"], aws.account, aws.region)] = _known(each.get("VPCId"))
     return vpcs_of

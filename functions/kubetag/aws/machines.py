@@ -3,10 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from botocore.exceptions import ClientError
-
 from kubetag.aws import sdk, trim
-from kubetag.aws.clients import Aws, error_code
+from kubetag.aws.clients import Aws, ignoring
 from kubetag.aws.collect import where
 from kubetag.estate import owners
 from kubetag.estate.shapes import Raw, tags_of
@@ -49,26 +47,22 @@ def instances(
     query = {"Filters": filters, **sdk.managed_too(ec2)}
     for page in aws.pages("ec2", "describe_instances", "Reservations", 1000, **query):
         kept = [each | {"Instances": found} for each in page if (found := list(filter(wanted, each["Instances"])))]
-        yield kept if whole or not kept else [trim.reservations(kept)]
+        yield kept if whole or not kept else [trim.reservation(raw for each in kept for raw in each["Instances"])]
 
 
 def of_karpenter(aws: Aws, outside: Collection[str]) -> Iterator[list[Any]]:
     """The instances that Karpenter launched in any other VPC."""
     filters = [where("tag-key", owners.KARPENTER_KEYS), where("instance-state-name", _ALIVE)]
     for page in aws.pages("ec2", "describe_instances", "Reservations", 1000, Filters=filters):
-        found = (raw for each in page for raw in each["Instances"] if raw.get("VpcId") not in outside)
-        yield [{"Instances": list(map(trim.instance, found))}]
+        yield [trim.reservation(raw for each in page for raw in each["Instances"] if raw.get("VpcId") not in outside)]
 
 
 def latest_activity(aws: Aws, group: str) -> list[Any]:
     pages = aws.pages("autoscaling", "describe_scaling_activities", "Activities", 1, AutoScalingGroupName=group)
-    try:
+    with ignoring("ValidationError"):  # The group was deleted after the listing.
         latest: list[Any] = next(filter(None, pages), [])
-    except ClientError as error:
-        if error_code(error) != "ValidationError":
-            raise
-        return []  # The group was deleted after the listing.
-    return [trim.fields(each, "AutoScalingGroupName", "StatusCode", "StatusMessage") for each in latest]
+        return [trim.fields(each, "AutoScalingGroupName", "StatusCode", "StatusMessage") for each in latest]
+    return []
 
 
 def metadata_defaults(aws: Aws) -> list[Any]:

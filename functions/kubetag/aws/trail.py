@@ -17,10 +17,6 @@ class Logging(Enum):
     """An organization's trail is running, and a member account is not told which events it selects."""
 
 
-def is_logging(aws: Aws) -> bool:
-    return logging(aws) is not Logging.NOTHING
-
-
 def logging(aws: Aws) -> Logging:
     """Raises if no trail was seen to log and one could not be inspected, because then the answer is unknown."""
     best, doubt = Logging.NOTHING, None

@@ -46,13 +46,8 @@ def fields(raw: Raw, *names: str) -> Item:
     return {name: raw[name] for name in names if name in raw}
 
 
-def without(raw: Raw, *names: str) -> Item:
-    return {name: value for name, value in raw.items() if name not in names}
-
-
-def reservations(page: Iterable[Raw]) -> Item:
-    """Merged into one."""
-    return {"Instances": [instance(raw) for each in page for raw in each["Instances"]]}
+def reservation(instances: Iterable[Raw]) -> Item:
+    return {"Instances": list(map(instance, instances))}
 
 
 def instance(raw: Raw) -> Item:
@@ -84,7 +79,8 @@ def security_group(raw: Raw) -> Item:
 
 def classic_balancer(raw: Raw) -> Item:
     """Each one lists every node of its cluster."""
-    return without(raw, "Instances", "ListenerDescriptions", "Policies", "BackendServerDescriptions", "HealthCheck")
+    bulky = ("Instances", "ListenerDescriptions", "Policies", "BackendServerDescriptions", "HealthCheck")
+    return {name: value for name, value in raw.items() if name not in bulky}
 
 
 def scaling_group(raw: Raw) -> Item:

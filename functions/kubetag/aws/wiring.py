@@ -31,7 +31,7 @@ class EventSourceMapping(NamedTuple):
 
 
 def is_missing(error: Exception) -> bool:
-    return isinstance(error, ClientError) and error_code(error) in _NOT_FOUND
+    return error_code(error) in _NOT_FOUND
 
 
 def queue_name(url_or_arn: str) -> str:

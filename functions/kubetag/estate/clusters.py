@@ -8,8 +8,8 @@ from functools import cached_property
 from kubetag import tags as t
 from kubetag.estate import distributions, evidence, owners
 from kubetag.estate.deletion import means_owned
-from kubetag.estate.model import Cluster, Controller, Evidence, Node, Part, ScalingGroup, Source, Vpc
-from kubetag.estate.shapes import Raw
+from kubetag.estate.model import Cluster, Evidence, Node, Part, ScalingGroup, Source, Vpc
+from kubetag.estate.shapes import Raw, items
 from kubetag.estate.typos import intended_key, miscased
 from kubetag.policy.model import ClusterPolicy, Policy
 
@@ -23,13 +23,13 @@ class ClusterFinder:
         self.eks: dict[str, dict[str, Raw]] = defaultdict(dict)
         """By VPC and name."""
         self._named_subnets: dict[str, set[str]] = defaultdict(set)
-        for raw in snapshot.get(Source.EKS) or ():
+        for raw in items(snapshot, Source.EKS):
             self.eks_names.add(raw["name"])
             config = raw.get("resourcesVpcConfig") or {}
             by_subnets = {vpc_of[subnet] for subnet in config.get("subnetIds") or () if subnet in vpc_of}
             for vpc in {config["vpcId"]} if config.get("vpcId") else by_subnets:
                 self.eks[vpc][raw["name"]] = raw
-        for raw in [*(snapshot.get(Source.NODE_GROUPS) or ()), *(snapshot.get(Source.FARGATE) or ())]:
+        for raw in [*items(snapshot, Source.NODE_GROUPS), *items(snapshot, Source.FARGATE)]:
             self._named_subnets[raw["clusterName"]].update(raw.get("subnets") or ())
 
     def with_clusters(self, vpc: Vpc) -> Vpc:
@@ -58,9 +58,13 @@ class ClusterFinder:
         }
         for name in self._declared(vpc) - found.keys():
             found[name] = described(name, "declared", vpc, self._policy)
-        for name, controller in sorted(_balancer_owners(vpc)):
-            if name in found:
-                found[name] = evidence.with_sign_of(found[name], controller, Evidence.LOAD_BALANCER)
+        made = {
+            (balancer.cluster, evidence.CONTROLLER_OF[balancer.owner])
+            for balancer in vpc.balancers
+            if balancer.cluster in found and balancer.owner in evidence.CONTROLLER_OF
+        }
+        for name, controller in sorted(made):
+            found[name] = evidence.with_sign_of(found[name], controller, Evidence.LOAD_BALANCER)
         return vpc._replace(clusters=tuple(found[name] for name in sorted(found)))
 
     def _live(self, name: str, vpc: Vpc, members: list[t.Tags]) -> Cluster:
@@ -116,19 +120,19 @@ class _Membership:
         """The cluster that was meant by a name which nothing but some workers bears."""
         if eks := miscased(name, self._eks):
             return eks
-        if self._is_founded(name):
+        if self._is_corroborated(name):
             return None
         nodes = [node for node in self._vpc.nodes if name in node.clusters]
         if any(node.control_plane for node in nodes):
             return None
-        live = self._eks | set(filter(self._is_founded, self._sole_names))
+        live = self._eks | set(filter(self._is_corroborated, self._sole_names))
         hosts = {host for node in nodes for group in node.groups for host in self._group_names.get(group, ())} & live
         # Self-managed clusters do share security groups, so there the names must also be alike.
         if len(hosts) == 1 and (hosts <= self._eks or intended_key(t.cluster_key(name), hosts)):
             return min(hosts)
         return miscased(name, live)
 
-    def _is_founded(self, name: str) -> bool:
+    def _is_corroborated(self, name: str) -> bool:
         on_group = any(name in names for names in self._group_names.values())
         return on_group or name in self._network_names or self._is_declared(name)
 
@@ -169,23 +173,11 @@ def running_names(instances: Sequence[Node], scaling: Iterable[ScalingGroup], gr
         group for each in instances if not each.clusters and owners.seems_node(each) for group in each.groups
     }
     for group in groups:
-        tagged = t.named_clusters(group.tags)
+        tagged, own_names = t.named_clusters(group.tags), (group.name, group.tags.get("Name"))
         # Of a hibernating Gardener cluster, only the security group of its nodes remains.
-        shoots = {name for name in filter(distributions.is_shoot, tagged) if f"{name}-nodes" in _names_of(group)}
+        shoots = {name for name in filter(distributions.is_shoot, tagged) if f"{name}-nodes" in own_names}
         names |= tagged if group.id in of_untagged else shoots
     return names
-
-
-def _names_of(group: Part) -> tuple[str, str | None]:
-    return group.name, group.tags.get("Name")
-
-
-def _balancer_owners(vpc: Vpc) -> set[tuple[str, Controller]]:
-    return {
-        (balancer.cluster, evidence.CONTROLLER_OF[balancer.owner])
-        for balancer in vpc.balancers
-        if balancer.cluster and balancer.owner in evidence.CONTROLLER_OF
-    }
 
 
 def described(name: str, kind: str, vpc: Vpc, policy: Policy) -> Cluster:

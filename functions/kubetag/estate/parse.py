@@ -178,7 +178,8 @@ def _balancers(snapshot: Raw, read: RegionRead) -> ByVpc[LoadBalancer]:
     for raw in items(snapshot, Source.CLASSIC):
         name = raw["LoadBalancerName"]
         arn = shapes.classic_arn(name, read.account, read.region)
-        pairs.append((raw.get("VPCId"), shapes.classic_balancer(raw, arn, tags.get(name, {}))))
+        balancer = shapes.load_balancer(raw, arn, "classic", raw.get("Subnets") or (), tags.get(name, {}))
+        pairs.append((raw.get("VPCId"), balancer))
     return _by_vpc(pairs)
 
 

@@ -139,19 +139,15 @@ def zone_type(name: str, region: str, known: Mapping[str, str]) -> str:
     return known.get(name) or by_name
 
 
-def classic_balancer(raw: Raw, arn: str, tags: Tags) -> LoadBalancer:
-    return _balancer(raw, arn, "classic", raw.get("Subnets") or (), tags)
-
-
 def v2_balancer(raw: Raw, tags: Tags) -> LoadBalancer:
     zones = raw.get("AvailabilityZones") or ()
     subnets = [zone["SubnetId"] for zone in zones if zone.get("SubnetId")]
-    balancer = _balancer(raw, raw["LoadBalancerArn"], _KINDS.get(raw.get("Type", ""), "gateway"), subnets, tags)
+    balancer = load_balancer(raw, raw["LoadBalancerArn"], _KINDS.get(raw.get("Type", ""), "gateway"), subnets, tags)
     addresses = (each for zone in zones for each in zone.get("LoadBalancerAddresses") or ())
     return balancer._replace(elastic_ips=tuple(each["AllocationId"] for each in addresses if each.get("AllocationId")))
 
 
-def _balancer(raw: Raw, arn: str, kind: str, subnets: Iterable[str], tags: Tags) -> LoadBalancer:
+def load_balancer(raw: Raw, arn: str, kind: str, subnets: Iterable[str], tags: Tags) -> LoadBalancer:
     owner, cluster = owners.balancer_owner(tags)
     return LoadBalancer(
         id=arn,

@@ -29,7 +29,7 @@ _MOST_UNSENT_FIXES = 200
 """For one VPC. The journal has all."""
 
 
-def account_for(reconciler: Reconciler, record: Record, outcome: Outcome) -> float | None:
+def record_outcome(reconciler: Reconciler, record: Record, outcome: Outcome) -> float | None:
     """Updates the open findings. Returns when the VPC should be looked at again, if before the next sweep."""
     policy, vpc, now = reconciler.policy, outcome.plan.vpc, clock.now()
     context = Context(vpc, policy, now, reconciler.memory(record))

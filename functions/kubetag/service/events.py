@@ -12,10 +12,9 @@ from kubetag.aws.cloudtrail import is_watched, parse_event
 from kubetag.aws.locate import locate
 from kubetag.aws.messaging import MAX_DELAY, send
 from kubetag.errors import Busy, Damaged, KubetagError, Unreachable
-from kubetag.hints import Hint
 from kubetag.reconcile import Reconciler, Writer
 from kubetag.rules.book import CALL_FAILED, action
-from kubetag.service.announce import account_for, announce, passing_errors
+from kubetag.service.announce import announce, passing_errors, record_outcome
 from kubetag.service.health import note_failed_calls
 from kubetag.service.messages import MAX_HOPS, Job, Recheck
 from kubetag.service.runtime import Runtime
@@ -41,15 +40,12 @@ def handle_batch(runtime: Runtime, bodies: Mapping[str, str], time_left: Callabl
     batch = _Batch(runtime, time_left)
     regions: dict[tuple[str, str], list[tuple[str, Recheck]]] = defaultdict(list)
     for message, body in bodies.items():
-        with batch.blaming([message]):
+        with batch.isolating([message]):
             if recheck := _read(runtime, body):
                 regions[recheck.account, recheck.region].append((message, recheck))
     for (account, region), received in regions.items():
-        with batch.blaming([message for message, _ in received]):
-            try:
-                batch.handle_region(runtime.reconciler(account, region, runtime.table.facts(account, region)), received)
-            except Unreachable as error:
-                logger.warning("events dropped; the sweep reports the account", reason=str(error))
+        with batch.isolating([message for message, _ in received]):
+            batch.handle_region(runtime.reconciler(account, region, runtime.table.facts(account, region)), received)
     return batch.failures
 
 
@@ -80,24 +76,33 @@ class _Batch:
         self.failures: dict[str, Exception] = {}
 
     @contextmanager
-    def blaming(self, messages: Sequence[str]) -> Iterator[None]:
-        """An error fails these messages and no others."""
+    def isolating(self, messages: Sequence[str]) -> Iterator[None]:
+        """An error fails these messages and no others. One that trying again cannot mend drops them."""
         try:
             yield
+        except Unreachable as error:
+            logger.warning("events dropped; the sweep reports the account", reason=str(error))
+        except Damaged as error:
+            logger.warning("events dropped; the sweep reports the item", reason=str(error))
         except Exception as error:
             logger.exception("messages failed", messages=messages)
             self.failures |= dict.fromkeys(messages, error)
 
     def handle_region(self, reconciler: Reconciler, received: Received) -> None:
         events = [(message, recheck.hints[0]) for message, recheck in received if recheck.hints and not recheck.hops]
-        self._note_arrivals(reconciler, events)
+        tests = {message: hint.test_key for message, hint in events if hint.test_key}
+        if events:
+            # That events arrive, and the doctor's call, are about the region and no one VPC.
+            with self.isolating(list(tests)):
+                region = Place(reconciler.aws.account, reconciler.aws.region)
+                self._runtime.table.note_event(region, max(tests.values(), default=None))
         failed = [(message, recheck) for message, recheck in received if recheck.hints and recheck.hints[0].failure]
         if failed:
-            with self.blaming([message for message, _ in failed]):
+            with self.isolating([message for message, _ in failed]):
                 self._note_failed_calls(reconciler, [recheck for _, recheck in failed])
-        done = {message for message, hint in events if hint.test_key} | {message for message, _ in failed}
+        done = tests.keys() | {message for message, _ in failed}
         for vpc, group in self._by_vpc(reconciler, [each for each in received if each[0] not in done]).items():
-            with self.blaming([message for message, _ in group]):
+            with self.isolating([message for message, _ in group]):
                 hints = tuple(hint for _, recheck in group for hint in recheck.hints)
                 merged = group[0][1]._replace(vpc=vpc, hints=hints, hops=min(recheck.hops for _, recheck in group))
                 if self._time_left() < _TIME_FOR_A_VPC:
@@ -107,16 +112,6 @@ class _Batch:
                     self._check(reconciler, merged, woken=any(not recheck.hints for _, recheck in group))
                 except Busy:
                     self._later(merged, _BUSY_DELAY * (1 + merged.hops // 3))
-                except Damaged as error:
-                    logger.warning("events dropped; the sweep reports the item", reason=str(error))
-
-    def _note_arrivals(self, reconciler: Reconciler, events: Sequence[tuple[str, Hint]]) -> None:
-        """What is about the region and no one VPC: that events arrive, and the doctor's call."""
-        aws = reconciler.aws
-        tests = {message: hint.test_key for message, hint in events if hint.test_key}
-        with self.blaming(list(tests)):
-            if events:
-                self._runtime.table.note_event(Place(aws.account, aws.region), max(tests.values(), default=None))
 
     def _note_failed_calls(self, reconciler: Reconciler, received: Sequence[Recheck]) -> None:
         """No sweep can find these again, so with no hops left the queue keeps them."""
@@ -128,8 +123,6 @@ class _Batch:
             if hops >= MAX_HOPS:
                 raise
             self._later(received[0]._replace(hints=hints, hops=hops), _BUSY_DELAY * (1 + hops // 3))
-        except Damaged as error:
-            logger.warning("events dropped; the sweep reports the item", reason=str(error))
 
     def _by_vpc(self, reconciler: Reconciler, received: Received) -> dict[str, list[tuple[str, Recheck]]]:
         groups = defaultdict(list)
@@ -143,7 +136,7 @@ class _Batch:
                     unplaced.append((message, part))
         for name in (name for _, recheck in received for hint in recheck.hints for name in hint.resources):
             reconciler.aws.cluster_vpcs.pop(name, None)  # A cluster's name may have been reused in another VPC.
-        with self.blaming([message for message, _ in unplaced]):
+        with self.isolating([message for message, _ in unplaced]):
             for each, vpcs in self._place(reconciler, unplaced):
                 for vpc in vpcs:
                     groups[vpc].append(each)
@@ -179,7 +172,8 @@ class _Batch:
             elif not hint.deletion:
                 unseen[recheck.hops].append(hint)
         for hops, hints in unseen.items():
-            self._when_visible(Recheck(account, region, None, tuple(hints), hops))
+            if hops < len(RETRY_DELAYS):
+                self._later(Recheck(account, region, None, tuple(hints), hops), RETRY_DELAYS[hops])
         if tagging := [hint for hint in unseen.get(0, ()) if hint.tagging]:
             # Another read may show the resource before we next look for it, and without these tags.
             with suppress(Busy, Damaged), self._runtime.table.lease(Place(account, region)) as lease:
@@ -207,8 +201,9 @@ class _Batch:
                 if retry := next_try((each for each in record.expected if each.until > now), now):
                     self._wake(record, recheck, retry)
                 return
-            outcome = reconciler.reconcile(lease, seen, Writer([self._runtime.table], _cause(record)))
-            if wake := account_for(reconciler, record, outcome):
+            cause = "; ".join(f"{actor.call} by {actor.who}" for actor in record.actors[-3:]) or "a later look"
+            outcome = reconciler.reconcile(lease, seen, Writer([self._runtime.table], cause))
+            if wake := record_outcome(reconciler, record, outcome):
                 self._wake(record, recheck, wake)
             announce(self._runtime, {place: lease})
         if errors := passing_errors(outcome):
@@ -224,17 +219,9 @@ class _Batch:
             if recheck.hops < MAX_HOPS:
                 record.wake_at, record.wake_hops = when, recheck.hops
 
-    def _when_visible(self, recheck: Recheck) -> None:
-        if recheck.hops < len(RETRY_DELAYS):
-            self._later(recheck, RETRY_DELAYS[recheck.hops])
-
     def _later(self, recheck: Recheck, delay: float) -> None:
         if recheck.hops >= MAX_HOPS:
             logger.warning("left for the next sweep", account=recheck.account, region=recheck.region, vpc=recheck.vpc)
             return
         for part in recheck._replace(hops=recheck.hops + 1).in_parts():
             send(self._runtime.home, self._runtime.event_queue, part.to_json(), delay)
-
-
-def _cause(record: Record) -> str:
-    return "; ".join(f"{actor.call} by {actor.who}" for actor in record.actors[-3:]) or "a later look"

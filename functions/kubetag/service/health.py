@@ -75,7 +75,7 @@ def note_region(
     findings, answered = [], set()
     if aws:
         try:
-            findings += [] if trail.is_logging(aws) else [_no_trail(place)]
+            findings += [_no_trail(place)] if trail.logging(aws) is trail.Logging.NOTHING else []
             answered.add(NO_TRAIL)
         except AWS_ERRORS:
             logger.exception("the trails could not be read")
@@ -92,7 +92,7 @@ def note_region(
         if any(entry.finding.rule == UNREADABLE for entry in record.open.values()):
             answered |= {UNREADABLE} if runtime.table.peek(Place(place.account)) else set()
         over = {key for key, entry in record.open.items() if 0 < entry.last_seen <= now - _RETRIES_STOPPED}
-        _enter(runtime, record, findings, lambda each: each.rule in answered or each.id in over)
+        _update_findings(runtime, record, findings, lambda each: each.rule in answered or each.id in over)
         if failed or now - record.swept_at > MISSED_SWEEPS * runtime.policy.sweep.every:
             record.complete_since = None
         if aws:
@@ -109,18 +109,18 @@ def note_failed_calls(runtime: Runtime, aws: Aws, calls: Sequence[tuple[Hint, Fa
         record, findings, exceptions = lease.record, [], Exceptions(runtime.policy, "", now)
         for key, (hint, failure) in kinds.items():
             known = record.open.get(key)
-            cluster = known.finding.cluster if known else _whose(aws, hint, failure)
+            cluster = known.finding.cluster if known else _callers_cluster(aws, hint, failure)
             if finding := exceptions.remainder(failed_calls.finding_for(hint, failure, cluster)):
                 findings.append(finding)
                 if not known:
                     record.note_actor(hint.actor, hint.name)
-        _enter(runtime, record, findings, lambda _: False)
+        _update_findings(runtime, record, findings, lambda _: False)
         for finding in findings:
             record.open[finding.key].last_seen = now
         announce(runtime, {place: lease})
 
 
-def _whose(aws: Aws, hint: Hint, failure: FailedCall) -> str | None:
+def _callers_cluster(aws: Aws, hint: Hint, failure: FailedCall) -> str | None:
     try:
         return cluster_of(aws, hint, failure)
     except AWS_ERRORS:
@@ -136,13 +136,13 @@ def _note(runtime: Runtime, place: Place, findings: list[Finding], answered: Ans
             return
     try:
         with runtime.table.lease(place) as lease:
-            _enter(runtime, lease.record, findings, answered)
+            _update_findings(runtime, lease.record, findings, answered)
             announce(runtime, {place: lease})
     except Damaged as error:
         logger.warning("findings could not be stored", reason=str(error))
 
 
-def _enter(runtime: Runtime, record: Record, findings: list[Finding], answered: Answered) -> None:
+def _update_findings(runtime: Runtime, record: Record, findings: list[Finding], answered: Answered) -> None:
     now = clock.now()
     ledger.update(record, findings, lambda each: 0 if answered(each) else None, now)
     if ledger.news(record, runtime.policy.alerts, now):

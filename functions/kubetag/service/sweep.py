@@ -14,7 +14,7 @@ from kubetag.errors import Busy, Damaged, KubetagError, OutOfTime, Unreachable
 from kubetag.estate.model import Region, Source, Vpc
 from kubetag.policy.facts import Facts
 from kubetag.reconcile import PACE, Reconciler, VpcRead, Writer
-from kubetag.service.announce import account_for, announce, due, passing_errors
+from kubetag.service.announce import announce, due, passing_errors, record_outcome
 from kubetag.service.health import note_account, note_damage, note_pace, note_region
 from kubetag.service.messages import MAX_HOPS, Job
 from kubetag.service.runtime import Runtime
@@ -100,7 +100,7 @@ class Sweep:
             return
         self._errors += [str(error) for error in region.read.failed.values() if not error.lasting]
         records = self._runtime.table.records(job.account, job.region)
-        vpcs = sorted(region.vpcs, key=_weight)
+        vpcs = sorted(region.vpcs, key=_size_class)
         for n, vpc in enumerate(vpcs):
             if n and self._time_left() < _LEFT_AFTER_WRITING:
                 self._hand_on_vpcs([each.id for each in vpcs[n:]], 0)
@@ -111,14 +111,12 @@ class Sweep:
         if not region.read.failed:
             self._forget_deleted_clusters(synced, region, read_at)
         self._announce()
-        for _, group in groupby(sorted(self._wake, key=self._wake.__getitem__), self._minutes_to_wait):
+        by_time = sorted(self._wake, key=self._wake.__getitem__)
+        for _minute, group in groupby(by_time, lambda vpc: int(self._wake[vpc] - self._began) // 60):
             together = list(group)
             self._hand_on_vpcs(together, max(1, self._wake[together[-1]] - clock.now()))
-        with self._apart(self._place):
+        with self._isolating(self._place):
             self._finish()
-
-    def _minutes_to_wait(self, vpc: str) -> int:
-        return int(self._wake[vpc] - self._began) // 60
 
     def _finish(self) -> None:
         job, runtime = self._job, self._runtime
@@ -156,7 +154,7 @@ class Sweep:
             measure("SweepsCompleted")
 
     @contextmanager
-    def _apart(self, *places: Place) -> Iterator[None]:
+    def _isolating(self, *places: Place) -> Iterator[None]:
         """Trouble with these places stops no other."""
         try:
             yield
@@ -173,12 +171,12 @@ class Sweep:
 
     def _visit(self, reconciler: Reconciler, seen: VpcRead, remembered: bool) -> None:
         vpc, place = seen.vpc, self._place._replace(vpc=seen.vpc.id)
-        with self._apart(place):
-            if not (remembered or _matters(vpc) or reconciler.plan(Record(), vpc).findings):
+        with self._isolating(place):
+            if not (remembered or _needs_record(vpc) or reconciler.plan(Record(), vpc).findings):
                 return
             with self._runtime.table.lease(place) as lease:
                 outcome = reconciler.reconcile(lease, seen, Writer([self._runtime.table], "a sweep"))
-                if wake := account_for(reconciler, lease.record, outcome):
+                if wake := record_outcome(reconciler, lease.record, outcome):
                     self._wake[vpc.id] = wake
             self._errors += passing_errors(outcome)
 
@@ -188,7 +186,7 @@ class Sweep:
             lately = max(record.read_at, record.event_at) > read_at - PACE
             if place.vpc in present or lately or not self._includes(place):
                 continue
-            with self._apart(place):
+            with self._isolating(place):
                 if record.open or ledger.news(record, self._runtime.policy.alerts, read_at):
                     with self._runtime.table.lease(place) as lease:
                         ledger.update(lease.record, [], lambda _: 0, clock.now())
@@ -199,7 +197,7 @@ class Sweep:
         """Their facts say nothing of a later cluster with the same name."""
         vpcs = {vpc.id for vpc in region.vpcs}
         live = {(vpc.id, each.name, each.created) for vpc in region.vpcs for each in vpc.clusters if each.live}
-        with self._apart(self._place):
+        with self._isolating(self._place):
             for facts in synced:
                 gone = (facts.vpc, facts.cluster, facts.created) not in live if facts.live else facts.vpc not in vpcs
                 settled = not facts.damaged and facts.read_at < read_at - LONGEST_LAG
@@ -223,10 +221,10 @@ class Sweep:
             if start and self._time_left() < _LEFT_AFTER_ALERTING:
                 self._come_back(places[start:], 0)
                 return
-            with self._apart(*places[start : start + size]), ExitStack() as leases:
+            with self._isolating(*places[start : start + size]), ExitStack() as leases:
                 held = {}
                 for place in places[start : start + size]:
-                    with self._apart(place):
+                    with self._isolating(place):
                         held[place] = leases.enter_context(runtime.table.lease(place))
                 announce(runtime, held, digest)
 
@@ -242,11 +240,11 @@ class Sweep:
         send(self._runtime.home, self._runtime.work_queue, job.to_json(), delay)
 
 
-def _matters(vpc: Vpc) -> bool:
+def _needs_record(vpc: Vpc) -> bool:
     """Whether it needs a record even while nothing is wrong, so that a later change can be told from a first sight."""
     return bool(vpc.clusters) or any(key in subnet.tags for subnet in vpc.subnets for key in ROLE_KEYS)
 
 
-def _weight(vpc: Vpc) -> int:
+def _size_class(vpc: Vpc) -> int:
     """Large VPCs go last, so that one of them delays no other. Small ones keep their order."""
     return (len(vpc.subnets) * len(vpc.clusters) + len(vpc.balancers)) // 100

@@ -41,8 +41,8 @@ class Webhook:
         with suppress(ValueError):
             parts = urlsplit(url)
             host, secure = parts.hostname or "", parts.scheme == "https"
-            allowed = secure or (parts.scheme == "http" and _is_loopback(host))
-            if allowed and host and "@" not in parts.netloc and re.fullmatch(r"[!-~]+", url):
+            local = parts.scheme == "http" and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+            if (secure or local) and host and "@" not in parts.netloc and re.fullmatch(r"[!-~]+", url):
                 return cls(secure, host, parts.port, urlunsplit(("", "", parts.path or "/", parts.query, "")))
         raise BadInput("the Slack secret must hold one https URL, by itself or as the only value of a JSON object")
 
@@ -72,7 +72,3 @@ def _unwrapped(secret: str) -> str:
     if isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     return value.strip() if isinstance(value, str) else ""
-
-
-def _is_loopback(host: str) -> bool:
-    return host == "localhost" or ipaddress.ip_address(host).is_loopback
