@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
 from kubetag.gate.order import Call
@@ -146,7 +146,7 @@ class Planner:
         policy = context.policy
         fixers = [rule for rule in coverage(context.vpc.read, policy).run if rule.action(policy) == "fix"]
         for _ in range(_MAX_ROUNDS):
-            by_tag = folded((change for finding in found for change in finding.changes), lambda change: change.slot)
+            by_tag = grouped((change for finding in found for change in finding.changes), lambda change: change.slot)
             # Where two rules would write the same tag, the earlier one does.
             wanted = self._screened(alike[0] for alike in by_tag)
             network = [change for change in (*flat(self.calls), *wanted) if not change.is_label]

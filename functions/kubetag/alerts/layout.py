@@ -6,7 +6,7 @@ The terminal, Markdown, HTML and every form of an alert only render it.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change, Finding
 from kubetag.wording import count, listing, sentences, short_id
 
@@ -64,7 +64,7 @@ def by_cause(findings: Iterable[ShownFinding]) -> list[Family]:
             chain.append(cause)
         return each if cause else chain[-1]
 
-    groups = folded(ranked, lambda each: id(root(each)))
+    groups = grouped(ranked, lambda each: id(root(each)))
     return [sorted(group, key=lambda each: each is not root(each)) for group in groups]
 
 
@@ -116,6 +116,6 @@ def _writes(news: Mapping[str, Any]) -> list[str]:
     changes = (Change(each["resource"], each["key"], each["old"], each["new"]) for each in news["changes"])
     lines = [
         f"{alike[0].describe()} on {listing(short_id(each.resource) for each in alike)}"
-        for alike in folded(changes, Change.describe)
+        for alike in grouped(changes, Change.describe)
     ]
     return lines + ([f"and {count(news['changes_omitted'], 'more tag')}"] if news["changes_omitted"] else [])

@@ -4,7 +4,7 @@ from functools import partial
 
 from kubetag.cli.terminal import say
 from kubetag.controllers.effect import Difference, exposure
-from kubetag.controllers.folding import folded, has_ipv6, kinds
+from kubetag.controllers.grouping import grouped, has_ipv6, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.explain.what_if import WhatIf
 from kubetag.refusal import Harm
@@ -39,7 +39,7 @@ def _show(effect: WhatIf, harms: list[Harm], stderr: bool) -> None:
     line(("Effect on discovery in ", "bold"), (effect.before.label, "bold"))
     if not found:
         line("None: every cluster would place new load balancers as it does now.", indent=2)
-    for group in folded(found, lambda each: (_likeness(each), *effect.blockers(each))):
+    for group in grouped(found, lambda each: (_likeness(each), *effect.blockers(each))):
         first, blockers = group[0], effect.blockers(group[0])
         what = f"{first.question.scheme} {kinds(each.question for each in group)}"
         head = ("BLOCKED ", "bold red") if blockers and first.kind == "mends" else _HEADS[first.kind]
@@ -58,7 +58,7 @@ def _show(effect: WhatIf, harms: list[Harm], stderr: bool) -> None:
         verdict = f"no harm was found to any cluster's load balancer, node or pod subnets.{rest}"
         line(("Safe: ", "green"), verdict, indent=2)
     likely_first = sorted(harms, key=lambda harm: not harm.likely)
-    for same in folded(likely_first, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
+    for same in grouped(likely_first, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
         line(f"- {same[0]}", indent=4)
     if effect.unknown and not (harms and effect.safety.fails):
         line(("Unknown: ", "yellow"), str(effect.unknown), indent=2)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kubetag.cli.terminal import Span, say
 from kubetag.controllers.assumptions import ControllerOrigin, assumptions, caveats
-from kubetag.controllers.folding import by_key, folded, kinds
+from kubetag.controllers.grouping import by_key, grouped, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.controllers.verdicts import LOST, WON, SubnetReason, judge
 from kubetag.estate.distributions import DISTRIBUTIONS
@@ -56,7 +56,7 @@ def _show_scheme(explanation: Explanation, scheme: Scheme, in_full: bool) -> Non
         say()
     say((f"A new {scheme} load balancer", "bold"), indent=1)
     worst_first = sorted(placements, key=lambda each: (not each.error, not blockers[each.question]))
-    for group in folded(worst_first, lambda each: (each.answer, each.message, *blockers[each.question])):
+    for group in grouped(worst_first, lambda each: (each.answer, each.message, *blockers[each.question])):
         first, what = group[0], kinds(each.question for each in group)
         if first.error:
             say(("FAILS  ", "bold red"), f"{what}: ", (first.message, "red"), indent=3)

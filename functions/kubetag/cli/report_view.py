@@ -9,7 +9,7 @@ import typer
 
 from kubetag.alerts.layout import Family, families, parts
 from kubetag.cli.terminal import STYLES, Span, complain, confirm, note, print_json, say, table
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change, Finding
 from kubetag.hints import Hint
 from kubetag.reconcile import Outcome
@@ -113,13 +113,13 @@ def show_changes(outcome: Outcome, asking: bool = False) -> None:
         return ("needs approval", "magenta") if change in approvals else "planned"
 
     rows = []
-    for alike in folded(outcome.plan.changes, lambda change: (state(change), change.describe(), change.rule)):
+    for alike in grouped(outcome.plan.changes, lambda change: (state(change), change.describe(), change.rule)):
         names = [labels.get(change.resource) or short_id(change.resource) for change in alike]
         names = names if asking else abridged(names)
         rows += [(state(alike[0]), name, alike[0].describe(), alike[0].rule) for name in names]
     table(("Change", "Resource", "Tag", "Rule"), rows, stderr=stderr)
     # An open finding shows its own reason.
-    for change, *_ in folded((each for each in approvals if asking or each in written), approvals.get):
+    for change, *_ in grouped((each for each in approvals if asking or each in written), approvals.get):
         say(("Needs approval: " if asking else "Approved: ", "magenta"), approvals[change], indent=1, stderr=stderr)
     for words in outcome.plan.notes:
         say(("Note: ", "yellow"), words, indent=1, stderr=stderr)

@@ -7,7 +7,7 @@ import typer
 from kubetag.cli import options as o
 from kubetag.cli.reading import read
 from kubetag.cli.terminal import complain, note, print_json, say
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.distributions import TeardownTool
 from kubetag.estate.model import Source
 from kubetag.policy.load import load_policy
@@ -81,7 +81,7 @@ def _show_unknown(unknown: list[UnreadBackends]) -> None:
         return
     say()
     say((f"May go with it, and may serve another cluster ({len(unknown)})", "bold yellow"), indent=1)
-    for group in folded(unknown, lambda backends: tuple(backends.not_read)):
+    for group in grouped(unknown, lambda backends: tuple(backends.not_read)):
         say((f"not read: {listing(_NOT_READ.get(each, each) for each in group[0].not_read)}:", "dim"), indent=3)
         for resource, kind, clusters, _ in group:
             what = f"the load balancers of {resource}" if kind == "VPC" else f"{kind}  {short_id(resource)}"
@@ -95,9 +95,9 @@ def _show_items(title: str, style: str, items: list[Affected], most: int = _MOST
     say()
     say((f"{title} ({len(items)})", style), indent=1)
     width, several = max(len(item.type) for item in items), len({item.vpc for item in items} - {None}) > 1
-    for group in folded(items, lambda item: item.reason):
+    for group in grouped(items, lambda item: item.reason):
         say((f"{group[0].reason}:", "dim"), indent=3)
-        for same in folded(group, lambda item: item.type):
+        for same in grouped(group, lambda item: item.type):
             for item in same[:most]:
                 where = f" in {item.vpc}" if several and item.vpc not in (None, item.resource) else ""
                 users = f"  used by {listing(item.used_by)}" if item.used_by else ""

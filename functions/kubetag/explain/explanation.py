@@ -6,7 +6,7 @@ from typing import Any
 from kubetag.controllers.assumptions import ControllerOrigin
 from kubetag.controllers.blockers import Blocker, blockers
 from kubetag.controllers.discovery import questions
-from kubetag.controllers.folding import has_ipv6
+from kubetag.controllers.grouping import has_ipv6
 from kubetag.controllers.placement import Placement, Question
 from kubetag.controllers.usage import node_zones
 from kubetag.controllers.verdicts import judge

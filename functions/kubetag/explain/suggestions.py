@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, subnet_blocks
 from kubetag.controllers.discovery import discover, model_of
-from kubetag.controllers.folding import by_key
+from kubetag.controllers.grouping import by_key
 from kubetag.controllers.placement import MIN_FREE_ADDRESSES, Failure, Question
 from kubetag.estate.model import ORDINARY_ZONE, Reach, Scheme, Subnet
 from kubetag.estate.routing import ROLE_OF

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import all_clusters
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Cluster, Vpc
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import Judge
@@ -128,7 +128,7 @@ class _Trial:
         """A wrong role is taken back last, when any subnet that is to have it in its place has it."""
         for part in ([each for each in changes if each.takes_back is last] for last in (False, True)):
             if part and self._attempt(self._supported(part)) is not None:
-                for group in folded(sorted(part, key=_group_of), _group_of):
+                for group in grouped(sorted(part, key=_group_of), _group_of):
                     self._attempt_trimming(self._supported(group))
 
     def _supported(self, group: list[Change]) -> list[Change]:

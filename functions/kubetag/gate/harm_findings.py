@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Finding, Severity
 from kubetag.refusal import Harm, HarmKind
 from kubetag.rules import book, discovery_fails, lb_placement_drift
@@ -54,7 +54,7 @@ _IMPACT_AND_FIX = {
 
 def as_findings(harms: Iterable[Harm], vpc: str) -> Iterator[Finding]:
     """One for each kind of harm to one cluster's use of the same subnets."""
-    for alike in folded(harms, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
+    for alike in grouped(harms, lambda harm: (harm.cluster, harm.kind, harm.subnets)):
         cluster, kind, resources = alike[0].cluster, alike[0].kind, tuple(sorted(alike[0].subnets)) or (vpc,)
         impact, fix = _IMPACT_AND_FIX[kind]
         # The gate protects every controller that a cluster might run, but a warning needs evidence.

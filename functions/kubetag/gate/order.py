@@ -5,7 +5,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change
 from kubetag.wording import tag_command
 
@@ -19,13 +19,13 @@ _SLOT = attrgetter("slot")
 
 def by_tags(changes: Iterable[Change]) -> list[Call]:
     """Resources that get the same tags share a call. AWS tags load balancers one at a time."""
-    per_resource = folded(sorted(changes, key=_SLOT), lambda change: (change.resource, change.new is None))
+    per_resource = grouped(sorted(changes, key=_SLOT), lambda change: (change.resource, change.new is None))
     return _merged(per_resource, lambda call: (frozenset(map(_tag, call)), call[0].is_label and call[0].resource))
 
 
 def by_resources(changes: Iterable[Change]) -> list[Call]:
     """Tags that go on the same resources share a call. A tag that must appear everywhere at once needs this."""
-    per_tag = folded(sorted(changes, key=_SLOT), _tag)
+    per_tag = grouped(sorted(changes, key=_SLOT), _tag)
     return _merged(per_tag, lambda call: (frozenset(change.resource for change in call), call[0].new is None))
 
 
@@ -71,4 +71,4 @@ def _tag(change: Change) -> tuple[str, str | None, bool]:
 
 
 def _merged(groups: list[list[Change]], key: Callable[[list[Change]], Hashable]) -> list[Call]:
-    return [tuple(chain(*alike)) for alike in folded(groups, key)]
+    return [tuple(chain(*alike)) for alike in grouped(groups, key)]

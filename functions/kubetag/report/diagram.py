@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import Discovery, questions
-from kubetag.controllers.folding import folded, kinds
+from kubetag.controllers.grouping import grouped, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.estate.model import NETWORK, Exit, Scheme, Subnet, Vpc
 from kubetag.findings import Change, Severity
@@ -41,7 +41,7 @@ def draw(outcome: Outcome) -> Diagram:
     picks = _picks(vpc, placements)
     ranked = sorted(outcome.findings, key=lambda finding: finding.severity.rank)
     worst = {resource: finding.severity for finding in ranked for resource in finding.resources}
-    planned = {group[0].resource: group for group in folded(outcome.plan.changes, lambda change: change.resource)}
+    planned = {group[0].resource: group for group in grouped(outcome.plan.changes, lambda change: change.resource)}
     zones = sorted({subnet.zone for subnet in vpc.subnets})
     tiers: dict[str, list[list[Card]]] = {tier: [[] for _ in zones] for tier in TIERS}
     for s in vpc.subnets:
@@ -81,7 +81,7 @@ def _picks(vpc: Vpc, placements: list[Placement]) -> dict[str, Picks]:
 def _failures(placements: list[Placement]) -> dict[tuple[str, str], list[str]]:
     failed = [placement for placement in placements if placement.error]
     alike: dict[tuple[str, str], list[str]] = {}
-    for group in folded(failed, lambda each: (each.question.cluster, each.question.scheme, each.error)):
+    for group in grouped(failed, lambda each: (each.question.cluster, each.question.scheme, each.error)):
         first = group[0]
         what = f"{first.question.scheme} {kinds(each.question for each in group)}"
         alike.setdefault((what, first.message), []).append(first.question.cluster)

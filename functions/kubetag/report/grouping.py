@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from kubetag.controllers.assumptions import ControllerOrigin
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Cluster, Vpc, label_of
 from kubetag.findings import Finding
 from kubetag.wording import short_id
@@ -20,7 +20,7 @@ def labels_in(vpc: Vpc) -> dict[str, str]:
 
 def controllers_of(clusters: Iterable[Cluster]) -> list[tuple[list[str], str]]:
     """The names of the clusters that run the same controllers on the same evidence, and those in words."""
-    groups = folded(clusters, _described)
+    groups = grouped(clusters, _described)
     return [(list(dict.fromkeys(each.name for each in group)), _described(group[0])) for group in groups]
 
 
@@ -36,7 +36,7 @@ def abridged(names: list[str]) -> list[str]:
 
 
 def by_reason(rules: Mapping[str, str]) -> dict[str, list[str]]:
-    return {rules[alike[0]]: alike for alike in folded(rules, rules.get)}
+    return {rules[alike[0]]: alike for alike in grouped(rules, rules.get)}
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kubetag.alerts.layout import families, parts
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change, Finding, Severity
 from kubetag.reconcile import Outcome
 from kubetag.report.diagram import draw
@@ -70,7 +70,7 @@ def _by_severity(findings: list[Finding]) -> dict[Severity, int]:
 def _changes(outcome: Outcome) -> list[tuple[Change, list[str]]]:
     """Each kind of change, with the resources that get it."""
     labels = labels_in(outcome.plan.vpc)
-    groups = folded(outcome.plan.changes, lambda each: (each.describe(), each.rule))
+    groups = grouped(outcome.plan.changes, lambda each: (each.describe(), each.rule))
     return [(group[0], abridged([labels[each.resource] for each in group])) for group in groups]
 
 

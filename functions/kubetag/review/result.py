@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from kubetag.alerts.layout import Family, ShownFinding, by_cause
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Vpc
 from kubetag.report.grouping import tally
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE, Report
@@ -28,7 +28,7 @@ class Review(NamedTuple):
 
     def by_cause(self) -> Iterator[tuple[Vpc, Family, list[Address]]]:
         """Each cause with its consequences, and the addresses of them all."""
-        for group in folded(self.regressions, lambda each: (each.vpc.id, each.vpc.read.account, each.vpc.read.region)):
+        for group in grouped(self.regressions, lambda each: (each.vpc.id, each.vpc.read.account, each.vpc.read.region)):
             blamed = {id(each.finding): each.addresses for each in group}
             shown = (ShownFinding(each.finding, has_help=bool(each.to_json()["help"])) for each in group)
             for family in by_cause(shown):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from kubetag.controllers.discovery import Discovery, names_on, questions
-from kubetag.controllers.folding import by_key, folded
+from kubetag.controllers.grouping import by_key, grouped
 from kubetag.controllers.placement import Placement, Question, SubnetVerdict
 from kubetag.estate.model import (
     BALANCERS,
@@ -145,7 +145,7 @@ class Context:
 
     def apart(self, rule: str, resources: Iterable[R]) -> list[list[R]]:
         """Those that stand, and those that the policy excepts. A finding for each says nothing of the other."""
-        return folded(resources, lambda resource: self.exceptions.names(rule, resource.id))
+        return grouped(resources, lambda resource: self.exceptions.names(rule, resource.id))
 
     @cached_property
     def resources(self) -> dict[str, Resource]:

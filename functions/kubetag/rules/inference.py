@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from kubetag import tags as t
-from kubetag.controllers.folding import by_key
+from kubetag.controllers.grouping import by_key
 from kubetag.estate.evidence import CONTROLLER_OF
 from kubetag.estate.model import ORDINARY_ZONE, Exit, LoadBalancer, Scheme, Subnet
 from kubetag.estate.owners import balancer_owner

@@ -10,7 +10,7 @@ as `CLUSTER/EC2NodeClass/NAME`.
 import shlex
 from collections.abc import Iterator
 
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Source
 from kubetag.findings import Finding, retagged
 from kubetag.policy.in_cluster import EmptySelector
@@ -36,7 +36,7 @@ def check(context: Context) -> Iterator[Finding]:
     # Where a fault in Karpenter's usual tag is the cause, the finding about that tag names the class.
     told = {resource for finding in context.found for resource in finding.related}
     untold = [each for each in empty_selectors(context) if each.resource not in told]
-    for alike in folded(untold, lambda each: (each.cluster, each.field, each.wanted)):
+    for alike in grouped(untold, lambda each: (each.cluster, each.field, each.wanted)):
         first, classes = alike[0], listing(each.node_class for each in alike)
         yield Finding(
             NAME,

@@ -10,7 +10,7 @@ security group, so take it off the other. kubetag never tags security groups.
 from collections.abc import Iterator
 
 from kubetag.controllers.discovery import questions
-from kubetag.controllers.folding import folded
+from kubetag.controllers.grouping import grouped
 from kubetag.controllers.security_groups import ambiguous_groups
 from kubetag.estate.model import NETWORK, Source
 from kubetag.findings import Finding
@@ -25,7 +25,7 @@ def check(context: Context) -> Iterator[Finding]:
     for cluster in context.clusters:
         installs = {question.install: question for question in questions(cluster, dualstack=False)}.values()
         found = (each for question in installs for each in ambiguous_groups(context.vpc, cluster, question))
-        for alike in folded(found, lambda each: each.groups):
+        for alike in grouped(found, lambda each: each.groups):
             worst = max(alike, key=lambda each: len(each.claimed))
             at_fault = sorted({group for each in alike for group in each.claimed or each.groups})
             nodes = tuple(dict.fromkeys(node for each in alike for node in each.nodes))

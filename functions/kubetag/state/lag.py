@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from kubetag.controllers.folding import by_key
+from kubetag.controllers.grouping import by_key
 from kubetag.estate.model import Exit, Vpc
 from kubetag.findings import Change
 from kubetag.hints import Aspect, ExpectedState, Hint

@@ -6,7 +6,7 @@ from typing import Any
 
 from kubetag import clock
 from kubetag.controllers.discovery import version_of
-from kubetag.controllers.folding import by_key
+from kubetag.controllers.grouping import by_key
 from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Controller
 from kubetag.estate.owners import launched_by_karpenter

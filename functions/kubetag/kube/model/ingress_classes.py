@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from kubetag.controllers.folding import by_key
+from kubetag.controllers.grouping import by_key
 from kubetag.estate.model import Scheme
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
