@@ -172,3 +172,9 @@ def test_a_missing_tag_is_named_as_the_cause_and_writing_it_ends_both_findings(c
 
     assert causes("check")[NOTHING].startswith("tag-required")
     assert not {NOTHING, "tag-required"} & causes("apply", "--yes").keys()
+
+
+def test_the_tag_is_offered_for_every_zone_even_if_nodes_are_in_one(answer):
+    one_zone = network().instance("priv-a", {BLUE: "owned", "eks:cluster-name": "blue"})
+    (fix,) = answer(node_class({DISCOVERY: "blue"}), net=one_zone).fixes
+    assert [change.resource for change in fix.changes] == PRIVATE

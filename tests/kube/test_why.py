@@ -254,3 +254,12 @@ class TestUpgrade:
         objects = [service(), lbc("2.13.0", "--default-load-balancer-scheme=internal", status={"availableReplicas": 2})]
         assert self.effects(run, objects, None, "2.10") == (1, {"front": "breaks"})
         assert "would break" in run("why", "--lbc-version", "2.10", objects=objects).out
+
+
+def test_a_note_on_a_selector_names_the_objects_own_parameters(survey):
+    objects = [lbc()]
+    for name in ("one", "two"):
+        own = params(name, subnets={"tags": {"No": ["x"]}})
+        objects += [ingress(name=name, cls=name), ingress_class(name, name), own]
+    answers = api.why(survey(objects)).answers
+    assert [f"IngressClassParams {each.subject.name}" in " ".join(each.notes) for each in answers] == [True, True]

@@ -136,15 +136,17 @@ class Diagnosis:
         if unasked and outcome.subnets and all(each.public for each in outcome.subnets):
             yield "Its subnets are public, but it names no scheme. So it is internal: the internet cannot reach it."
         if outcome.placement and outcome.placement.error:
+            if request.selector:
+                subnets = self._view.resolver.subnets(request.vpc)
+                yield from idle_terms(str(assignment.subnets_at[0]), [request.selector], subnets)
             if request.key not in self._ruled_out:
-                self._ruled_out[request.key] = list(self._why_not(assignment, request, outcome))
+                self._ruled_out[request.key] = list(self._why_not(request, outcome))
             yield from self._ruled_out[request.key]
 
-    def _why_not(self, assignment: Assignment, request: Request, outcome: Resolution) -> Iterator[str]:
+    def _why_not(self, request: Request, outcome: Resolution) -> Iterator[str]:
         assert outcome.placement
         subnets = self._view.resolver.subnets(request.vpc)
         if request.selector:
-            yield from idle_terms(str(assignment.subnets_at[0]), [request.selector], subnets)
             subnets = [each for each in subnets if request.selector.matches(each.id, each.tags)]
         by_reason: dict[str, list[str]] = {}
         rivals = {each.id for each in outcome.placement.rivals}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
+from itertools import product
 
 from kubetag import tags as t
 from kubetag.controllers.blockers import Block, Blocker
@@ -114,13 +115,11 @@ def _fixes(view: ClusterView, tag_fixes: TagFixes, node_class: Object, name: str
         if tags := corrected(term, view):
             entries[n] = {"tags": {key: values[0] for key, values in tags.items()}}
             return [setting("Select by the tag that the subnets have.", [field(node_class, name)], entries)]
-    launch_subnets = view.launch_subnets or [
-        each for each in view.vpc.subnets if t.has_role(each.tags, t.INTERNAL_ELB) and not each.public
-    ]
-    for term in terms:
+    private = [each for each in view.vpc.subnets if t.has_role(each.tags, t.INTERNAL_ELB) and not each.public]
+    for term, subnets in product(terms, (view.launch_subnets, private)):
         if term.tags.keys() == {t.KARPENTER_DISCOVERY} and not is_glob(value := term.tags[t.KARPENTER_DISCOVERY][0]):
-            free = [each for each in launch_subnets if t.KARPENTER_DISCOVERY not in each.tags]
+            free = [each for each in subnets if t.KARPENTER_DISCOVERY not in each.tags]
             changes = [Change(each.id, t.KARPENTER_DISCOVERY, None, value) for each in free]
-            if changes and (fix := tag_fixes.admitted("Tag the subnets that its nodes are to use.", changes)):
+            if fix := tag_fixes.admitted("Tag the subnets that its nodes are to use.", changes):
                 return [fix]
     return [advice(f"Make {name} match the subnets that its nodes are to use.")]
