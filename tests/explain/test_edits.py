@@ -182,3 +182,9 @@ def test_what_the_policy_excepts_is_said_and_fails_nothing(explain):
     net = tagged().eks("blue").eks("green")
     result = explain(net, "--set", f"subnet-pub-a:{GREEN}=shared", policy=policy)
     assert (result.status, "BREAKS blue" in result.out, "Safe:" in result.out) == (0, True, False)
+
+
+def test_an_edit_is_not_safe_while_a_rule_could_not_run(explain):
+    result = explain(pending().unreadable("SecurityGroups"), "--set", f"subnet-pub-b:{ELB}=1", "--format", "json")
+    (effect,) = result.json["effects"]
+    assert (result.status, effect["safe"], "SecurityGroups" in effect["unknown"]) == (2, False, True)

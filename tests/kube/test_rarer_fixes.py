@@ -89,7 +89,7 @@ def test_a_new_cluster_name_disowns_nothing_that_was_made_under_another(answer):
         ("blue", tagged().eks("blue").tag(PUBLIC[0], {INTERNAL_ELB: "1"}).subnet("db-a", "none"), PRIVATE),
         ("blue", network().subnet("spare-a", "nat", {INTERNAL_ELB: "1"}), PRIVATE),
         ("blue", network().eks("green").tag(PRIVATE[0], {DISCOVERY: "green"}), PRIVATE[1:]),
-        ("blue", tagged().eks("blue", ["pub-a", "priv-a", "priv-b"]), []),
+        ("blue", tagged().eks("blue", ["pub-a", "priv-a", "priv-b"]), PRIVATE),
         ("blue*", network(), []),
     ],
     ids=["no nodes yet", "nodes", "another cluster's", "a public node", "a pattern"],

@@ -69,7 +69,10 @@ class Safety:
     def unknown(self) -> Refusal | None:
         """Why the lack of harms proves nothing."""
         was, then = ({each.id: each for each in state.vpc.subnets} for state in (self.before, self.after))
-        return missing_reads(self.before.vpc) if was and was != then else None
+        if not was or was == then:
+            return None
+        failed = tuple(sorted(self.before.vpc.read.failed))  # A rule that would warn may not have run.
+        return Refusal(Reason.UNREAD, sources=failed) if failed else missing_reads(self.before.vpc)
 
     @property
     def safe(self) -> bool:

@@ -88,7 +88,8 @@ def judge(pending: PendingChange, readings: Sequence[tuple[Region, Raw]], policy
 
 
 def _drafted(pending: PendingChange, snapshot: Raw, policy: Policy, lowest_ids: bool) -> Draft:
-    terms = (term for entry in policy.clusters for selector in entry.selectors for term in selector.terms)
+    entries = (*policy.clusters, *policy.observed)
+    terms = (term for entry in entries for selector in entry.selectors for term in selector.terms)
     draft = Draft(snapshot, pending.tool, lowest_ids, {key for term in terms for key in term.tags})
     pending.lay_over(draft)
     mark_black_holes(draft)

@@ -66,3 +66,8 @@ def test_an_unknown_value_matters_for_any_key_that_a_selector_reads(judge):
     policy = "clusters: [{name: blue, selectors: [{name: EC2NodeClass/main, terms: [{tags: {Tier: nodes}}]}]}]"
     template = NET.tag(["PrivA"], "Tier", {"Fn::ImportValue": "tier"})
     assert unjudged(judge(template)) == {} and "PrivA" in unjudged(judge(template, policy=policy))
+
+
+def test_an_unknown_value_matters_for_a_key_that_the_clusters_own_objects_read(judge, save):
+    objects = save("objects.json", node_class({"tags": {"Tier": "nodes"}}))
+    assert "PrivA" in unjudged(judge(NET.tag(["PrivA"], "Tier", {"Fn::ImportValue": "tier"}), "--objects", objects))
