@@ -14,7 +14,7 @@ class AutoMode(lbc.LoadBalancerController):
     stack_domain = "eks.amazonaws.com"
     closed_source = True
 
-    def group_error(self, question: Question, claimed: int) -> None:
+    def group_error(self, question: Question, tagged: int) -> None:
         """Nothing is published on how it chooses a node's security group."""
 
 

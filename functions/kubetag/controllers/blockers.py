@@ -100,6 +100,6 @@ def subnet_blocks(question: Question, subnets: Sequence[Subnet]) -> dict[Block, 
 def group_blockers(vpc: Vpc, cluster: Cluster, question: Question) -> Iterator[Blocker]:
     """The blockers that lie in the nodes' security groups."""
     for each in ambiguous_groups(vpc, cluster, question):
-        which = f"{listing(each.claimed)} are each" if each.claimed else f"none of {listing(each.groups)} is"
+        which = f"{listing(each.tagged)} are each" if each.tagged else f"none of {listing(each.groups)} is"
         message = f'"{each.error}": on {count(len(each.nodes), "node")}, {which} tagged for the cluster.'
-        yield Blocker(Block.SECURITY_GROUPS, message, each.claimed or each.groups, each.fix)
+        yield Blocker(Block.SECURITY_GROUPS, message, each.tagged or each.groups, each.fix)

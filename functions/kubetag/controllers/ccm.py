@@ -27,7 +27,7 @@ class CloudControllerManager(Model):
 
         filters: dict[SubnetVerdict, Callable[[Subnet], bool]] = {}
         if question.controller.since(1, 21):
-            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: ours(subnet) or not _claimed(subnet)
+            filters[SubnetVerdict.OTHER_CLUSTER] = lambda subnet: ours(subnet) or not _has_a_cluster_tag(subnet)
         else:
             filters[SubnetVerdict.NO_CLUSTER_TAG] = ours
         if question.controller.since(1, 26, 1):
@@ -56,15 +56,15 @@ class CloudControllerManager(Model):
     def groups_of(self, node: Node) -> Sequence[tuple[str, ...]]:
         return [node.groups]
 
-    def group_tag(self, question: Question, claimed: Iterable[t.Tags]) -> str:
-        key, name = super().group_tag(question, claimed), question.name_in_tags
-        return f"{key} or {t.LEGACY}={name}" if any(tags.get(t.LEGACY) == name for tags in claimed) else key
+    def group_tag(self, question: Question, tagged: Iterable[t.Tags]) -> str:
+        key, name = super().group_tag(question, tagged), question.name_in_tags
+        return f"{key} or {t.LEGACY}={name}" if any(tags.get(t.LEGACY) == name for tags in tagged) else key
 
-    def group_error(self, question: Question, claimed: int) -> str:
-        return f"Multiple {'tagged' if claimed else 'untagged'} security groups found for instance"
+    def group_error(self, question: Question, tagged: int) -> str:
+        return f"Multiple {'tagged' if tagged else 'untagged'} security groups found for instance"
 
 
-def _claimed(subnet: Subnet) -> bool:
+def _has_a_cluster_tag(subnet: Subnet) -> bool:
     return any(key.startswith(t.CLUSTER_PREFIX) for key in subnet.tags)
 
 

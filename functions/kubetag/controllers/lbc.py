@@ -78,15 +78,15 @@ class LoadBalancerController(Model):
     def rediscovers(self, controller: Controller) -> bool:
         return not controller.since(2, 3)
 
-    def claims_group(self, tags: t.Tags, question: Question) -> bool:
-        return super().claims_group(tags, question) and question.pairs(_GROUP_TAGS).items() <= tags.items()
+    def is_cluster_group(self, tags: t.Tags, question: Question) -> bool:
+        return super().is_cluster_group(tags, question) and question.pairs(_GROUP_TAGS).items() <= tags.items()
 
-    def group_tag(self, question: Question, claimed: Iterable[t.Tags]) -> str:
-        key = super().group_tag(question, claimed)
+    def group_tag(self, question: Question, tagged: Iterable[t.Tags]) -> str:
+        key = super().group_tag(question, tagged)
         further = ",".join(map("=".join, question.pairs(_GROUP_TAGS).items()))
         return f"{key} together with {further} ({_GROUP_TAGS})" if further else key
 
-    def group_error(self, question: Question, claimed: int) -> str | None:
+    def group_error(self, question: Question, tagged: int) -> str | None:
         return f"expected exactly one securityGroup tagged with {t.cluster_key(question.name_in_tags)}"
 
 

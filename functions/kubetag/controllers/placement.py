@@ -217,14 +217,14 @@ class Model(ABC):
         """The security groups of each of a node's interfaces that it looks at."""
         return node.interfaces
 
-    def claims_group(self, tags: Tags, question: Question) -> bool:
+    def is_cluster_group(self, tags: Tags, question: Question) -> bool:
         """Whether it takes a node's security group for the one to open to load balancers."""
         return self.has_cluster_tag(tags, question.name_in_tags)
 
-    def group_tag(self, question: Question, claimed: Iterable[Tags]) -> str:
-        """In words, what makes it claim a security group. `claimed` has the tags of those that it does."""
+    def group_tag(self, question: Question, tagged: Iterable[Tags]) -> str:
+        """In words, the tag by which it knows the cluster's security group. `tagged` has the tags of such groups."""
         return cluster_key(question.name_in_tags)
 
-    def group_error(self, question: Question, claimed: int) -> str | None:
-        """Its error when it claims none of a node's several security groups, or more than one; None if it has none."""
+    def group_error(self, question: Question, tagged: int) -> str | None:
+        """Its error, if any, when none of a node's several security groups is tagged, or more than one."""
         return None

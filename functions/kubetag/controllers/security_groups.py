@@ -13,7 +13,7 @@ from kubetag.wording import listing
 class AmbiguousGroups(NamedTuple):
     groups: tuple[str, ...]
     """Those of one network interface."""
-    claimed: tuple[str, ...]
+    tagged: tuple[str, ...]
     """Those that the controller takes for the cluster's: none, or several."""
     nodes: list[str]
     tag: str
@@ -31,17 +31,17 @@ def ambiguous_groups(vpc: Vpc, cluster: Cluster, question: Question) -> Iterator
                 crowded.setdefault(groups, []).append(node.id)
     tags = {group.id: group.tags for group in vpc.security_groups} if crowded else {}
     for groups, nodes in crowded.items():
-        claimed = {group: tags[group] for group in groups if model.claims_group(tags.get(group, {}), question)}
+        tagged = {group: tags[group] for group in groups if model.is_cluster_group(tags.get(group, {}), question)}
         # A group that was not read, such as one shared from another VPC, may be the tagged one.
-        if len(claimed) == 1 or not (claimed or tags.keys() >= set(groups)):
+        if len(tagged) == 1 or not (tagged or tags.keys() >= set(groups)):
             continue
-        if error := model.group_error(question, len(claimed)):
-            tag = model.group_tag(question, claimed.values())
-            yield AmbiguousGroups(groups, tuple(claimed), nodes, tag, error, _fix(cluster, claimed, tag))
+        if error := model.group_error(question, len(tagged)):
+            tag = model.group_tag(question, tagged.values())
+            yield AmbiguousGroups(groups, tuple(tagged), nodes, tag, error, _fix(cluster, tagged, tag))
 
 
-def _fix(cluster: Cluster, claimed: dict[str, t.Tags], tag: str) -> str:
-    if own := next((group for group in claimed if claimed[group].get("aws:eks:cluster-name") == cluster.name), None):
-        others = listing((label_of(group, tags) for group, tags in claimed.items() if group != own), 4)
+def _fix(cluster: Cluster, tagged: dict[str, t.Tags], tag: str) -> str:
+    if own := next((group for group in tagged if tagged[group].get("aws:eks:cluster-name") == cluster.name), None):
+        others = listing((label_of(group, tags) for group, tags in tagged.items() if group != own), 4)
         return f"Remove {tag} from {others}, or take {own} off the nodes. EKS puts the tag back on {own}."
-    return f"{'Leave' if claimed else 'Put'} {tag} on exactly one: the group that is to admit load balancer traffic."
+    return f"{'Leave' if tagged else 'Put'} {tag} on exactly one: the group that is to admit load balancer traffic."

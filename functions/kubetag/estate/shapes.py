@@ -25,7 +25,7 @@ Raw = Mapping[str, Any]
 _KINDS = {"application": "alb", "network": "nlb"}
 _REJECTED_KEY = re.compile(r"'([^']+)' is not a valid tag key")
 """Auto Scaling gives no code for why a launch failed, only EC2's words."""
-_TARGET_KEYS = (
+ROUTE_TARGETS = (
     "GatewayId",
     "NatGatewayId",
     "TransitGatewayId",
@@ -37,6 +37,7 @@ _TARGET_KEYS = (
     "LocalGatewayId",
     "CoreNetworkArn",
     "EgressOnlyInternetGatewayId",
+    "OdbNetworkArn",
 )
 TARGETS_READ_IN = "TargetsReadIn"
 """In a snapshot, the VPCs whose targets it holds. Without it, it holds those of all."""
@@ -74,7 +75,7 @@ def classic_arn(name: str, account: str, region: str) -> str:
 def route_table(raw: Raw) -> RouteTable:
     way_out, firewalled, targets = Exit.NONE, False, set()
     for route in raw.get("Routes") or ():
-        target = next((route[key] for key in _TARGET_KEYS if route.get(key)), "")
+        target = next((route[key] for key in ROUTE_TARGETS if route.get(key)), "")
         targets.add(target)
         # S3 and DynamoDB gateway endpoints are `vpce-` too, but their destination is a prefix list.
         to_firewall = target.startswith("vpce-") and not route.get("DestinationPrefixListId")

@@ -51,9 +51,9 @@ class Gate:
 
     def admit(self, changes: Sequence[Change], by_hand: bool = False) -> Admission:
         """A person may write what kubetag never does, so `by_hand` leaves out the protected tags, and no more."""
-        blind = missing_reads(self.vpc)
-        if blind and blind.reason is Reason.UNREAD:
-            return Admission([], dict.fromkeys(changes, blind))
+        unread = missing_reads(self.vpc)
+        if unread and unread.reason is Reason.UNREAD:
+            return Admission([], dict.fromkeys(changes, unread))
         refused = self._screen(changes, by_hand)
         allowed = [change for change in changes if change not in refused]
         on_subnets = [change for change in allowed if change.on_subnet]
@@ -61,8 +61,8 @@ class Gate:
         others = sorted(
             by_tags(change for change in allowed if not change.on_subnet), key=lambda call: call[0].is_label
         )
-        if blind or not on_subnets:
-            return Admission(others, refused | (dict.fromkeys(on_subnets, blind) if blind else {}))
+        if unread or not on_subnets:
+            return Admission(others, refused | (dict.fromkeys(on_subnets, unread) if unread else {}))
         judge, start = self._start(self._cleaned_up(allowed, by_hand))
         trial = _Trial(self, judge, start)
         trial.run(on_subnets)

@@ -58,8 +58,10 @@ class Simulation(NamedTuple):
 
 def _to_strangers(tags: t.Tags) -> tuple[object, ...]:
     """All that the controllers of a cluster that the tags do not name read in them."""
-    claims = (any(key.startswith(prefix) for key in tags) for prefix in (t.CLUSTER_PREFIX, t.CLUSTER_PREFIX[:-1]))
-    return *map(tags.get, t.ROLE_KEYS), *claims
+    for_a_cluster = (
+        any(key.startswith(prefix) for key in tags) for prefix in (t.CLUSTER_PREFIX, t.CLUSTER_PREFIX[:-1])
+    )
+    return *map(tags.get, t.ROLE_KEYS), *for_a_cluster
 
 
 def _any_has(subnets: Sequence[Subnet], role: str) -> bool:

@@ -9,20 +9,6 @@ Field = tuple[str, str]
 """A route's destination or target, such as `("DestinationCidrBlock", "0.0.0.0/0")`."""
 
 DESTINATIONS = ("DestinationCidrBlock", "DestinationIpv6CidrBlock", "DestinationPrefixListId")
-TARGETS = (
-    "GatewayId",
-    "NatGatewayId",
-    "TransitGatewayId",
-    "VpcEndpointId",
-    "VpcPeeringConnectionId",
-    "CarrierGatewayId",
-    "LocalGatewayId",
-    "CoreNetworkArn",
-    "EgressOnlyInternetGatewayId",
-    "NetworkInterfaceId",
-    "InstanceId",
-    "OdbNetworkArn",
-)
 
 
 def set_route(draft: Draft, table: str, destination: Field, target: Field | None, address: Address) -> None:

@@ -26,10 +26,10 @@ def check(context: Context) -> Iterator[Finding]:
         installs = {question.install: question for question in questions(cluster, dualstack=False)}.values()
         found = (each for question in installs for each in ambiguous_groups(context.vpc, cluster, question))
         for alike in grouped(found, lambda each: each.groups):
-            worst = max(alike, key=lambda each: len(each.claimed))
-            at_fault = sorted({group for each in alike for group in each.claimed or each.groups})
+            worst = max(alike, key=lambda each: len(each.tagged))
+            at_fault = sorted({group for each in alike for group in each.tagged or each.groups})
             nodes = tuple(dict.fromkeys(node for each in alike for node in each.nodes))
-            which = f"{context.named(worst.claimed)} each have" if worst.claimed else "none has"
+            which = f"{context.named(worst.tagged)} each have" if worst.tagged else "none has"
             errors = ", or ".join(dict.fromkeys(f'"{each.error}"' for each in alike))
             yield Finding(
                 NAME,
@@ -38,9 +38,9 @@ def check(context: Context) -> Iterator[Finding]:
                 f"{count(len(nodes), 'node')} of {cluster.name} {'has' if len(nodes) == 1 else 'have'} the security "
                 f"groups {context.named(worst.groups)}, of which {which} {worst.tag}.",
                 f"Controllers cannot tell which group to open, so targets stay unhealthy: {errors}.",
-                " ".join(dict.fromkeys(each.fix for each in alike if each is worst or not each.claimed)),
+                " ".join(dict.fromkeys(each.fix for each in alike if each is worst or not each.tagged)),
                 cluster=cluster.name,
-                cause=context.cause([karpenter_discovery.NAME], worst.claimed, cluster.name),
+                cause=context.cause([karpenter_discovery.NAME], worst.tagged, cluster.name),
                 related=nodes,
             )
 

@@ -117,9 +117,9 @@ def _assumptions(view: ClusterView, answers: Sequence[Answer]) -> Iterator[str]:
         versions = listing(str(version_of(each.controller)) for each in view.installs if each.deployment.applied)
         stands_in = f", so a default Helm install of the LBC {versions} is assumed" if versions else ""
         yield f"The cluster was not read{stands_in}. --context or --objects reads it."
-    claimed = [each for each in answers if each.controller]
-    if not BALANCERS.isdisjoint(view.vpc.read.absent) and any(each.scheme for each in claimed):
+    taken = [each for each in answers if each.controller]
+    if not BALANCERS.isdisjoint(view.vpc.read.absent) and any(each.scheme for each in taken):
         yield "The snapshot has no load balancers, so each object is judged as if it had none yet."
     closed = [Controller(name) for name, model in MODELS.items() if model.closed_source]
-    if any(each.subject.kind is k.GATEWAY or each.controller in closed for each in claimed):
+    if any(each.subject.kind is k.GATEWAY or each.controller in closed for each in taken):
         yield "Gateways and Auto Mode are modelled from reading alone, and not checked against the running code."

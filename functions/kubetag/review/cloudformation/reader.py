@@ -1,4 +1,4 @@
-"""Templates as a proposal."""
+"""Templates as a change to review."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,7 @@
 """Lays a stack's routes, associations and gateway attachments over a draft."""
 
 from kubetag.estate.model import Source
-from kubetag.estate.shapes import associations
+from kubetag.estate.shapes import ROUTE_TARGETS, associations
 from kubetag.review import routing
 from kubetag.review.cloudformation.intrinsics import Unresolved, unknowns
 from kubetag.review.cloudformation.resource_types import GATEWAY, SUBNET, TABLE
@@ -14,7 +14,7 @@ ROUTE, ASSOCIATION = "AWS::EC2::Route", "AWS::EC2::SubnetRouteTableAssociation"
 ATTACHMENT, IPV6_BLOCK = "AWS::EC2::VPCGatewayAttachment", "AWS::EC2::SubnetCidrBlock"
 
 LINKS = {
-    ROUTE: ("RouteTableId", *routing.DESTINATIONS, *routing.TARGETS),
+    ROUTE: ("RouteTableId", *routing.DESTINATIONS, *ROUTE_TARGETS),
     ASSOCIATION: ("SubnetId", "RouteTableId"),
     ATTACHMENT: ("VpcId", "InternetGatewayId"),
     IPV6_BLOCK: ("SubnetId",),
@@ -45,7 +45,7 @@ def undo(old: Resource, address: Address, draft: Draft) -> None:
 
 def is_clear(link: Resource, address: Address, draft: Draft) -> bool:
     """If not, it is listed as not judged. Only the kind of a route's target matters, and GatewayId takes two kinds."""
-    needed = [name for name in LINKS[link.type] if name not in routing.TARGETS or name == "GatewayId"]
+    needed = [name for name in LINKS[link.type] if name not in ROUTE_TARGETS or name == "GatewayId"]
     missing = next(unknowns([link[name] for name in needed]), None)
     if missing:
         kind = {ROUTE: TABLE, ASSOCIATION: SUBNET}.get(link.type)
@@ -57,7 +57,7 @@ def is_clear(link: Resource, address: Address, draft: Draft) -> bool:
 
 def make(link: Resource, draft: Draft) -> None:
     if link.type == ROUTE:
-        destination, target = _field(link, routing.DESTINATIONS), _field(link, routing.TARGETS)
+        destination, target = _field(link, routing.DESTINATIONS), _field(link, ROUTE_TARGETS)
         if not (destination and target):
             lacking = "DestinationCidrBlock" if target else "GatewayId"
             raise link.error(lacking, "a route needs a destination and a target")

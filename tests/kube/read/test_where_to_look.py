@@ -4,8 +4,8 @@ import pytest
 
 from kubetag import api
 from tests.builders import ACCOUNT, policy_of
+from tests.kube.read.test_live import server  # noqa: F401
 from tests.kube.server import kubeconfig
-from tests.kube.test_live import server  # noqa: F401
 
 MEMBER = "222222222222"
 COVERED = f"accounts: ['{MEMBER}']"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import PRIVATE, PUBLIC, tagged
 from tests.kube.manifests import FACING, gateway, ingress, ingress_class, lbc, made, network, params, patched, service
-from tests.kube.test_services import outcome
+from tests.kube.model.test_services import outcome
 
 A, B = PRIVATE
 INSIDE, SIX = {"private-ipv4-addresses": "10.0.2.9,10.0.3.9"}, {"ip-address-type": "dualstack"}

@@ -6,7 +6,7 @@ import yaml
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import GREEN, PRIVATE, PUBLIC, Network, ccm_tags, lbc_tags
 from tests.kube.manifests import FACING, S, gateway, ingress, ingress_class, lbc, network, params, patched, service
-from tests.kube.test_fixes import without_internal_roles
+from tests.kube.why.test_fixes import without_internal_roles
 
 PUBLIC_DEFAULT = f"--default-load-balancer-scheme={FACING}"
 BY_ROLE = "--feature-gates=SubnetDiscoveryByReachability=false"

@@ -2,7 +2,7 @@ import pytest
 
 from tests.builders import PRIVATE, PUBLIC
 from tests.kube.manifests import FACING, gateway, ingress, ingress_class, lbc, made, network, params
-from tests.kube.test_services import outcome
+from tests.kube.model.test_services import outcome
 
 OLD_CLASS = "kubernetes.io/ingress.class"
 NGINX = ingress_class("nginx", controller="k8s.io/ingress-nginx")

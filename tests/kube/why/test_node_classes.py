@@ -5,7 +5,7 @@ from kubetag.sandbox.network import Network
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
 from tests.builders import BLUE, PRIVATE, tag_list
 from tests.kube.manifests import network, node_class
-from tests.kube.test_services import outcome
+from tests.kube.model.test_services import outcome
 
 
 def net(value="blue"):

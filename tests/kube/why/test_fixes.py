@@ -5,7 +5,7 @@ import pytest
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, Network, lbc_tags
 from tests.kube.manifests import FACING, S, gateway, ingress, ingress_class, lbc, network, params, patched, service
-from tests.kube.test_services import outcome
+from tests.kube.model.test_services import outcome
 
 
 def without_internal_roles():

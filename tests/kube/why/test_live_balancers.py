@@ -5,7 +5,7 @@ import pytest
 from kubetag.tags import ELB, SERVICE_NAME
 from tests.builders import PRIVATE, PUBLIC, ccm_tags, lbc_tags
 from tests.kube.manifests import FACING, S, gateway, ingress, ingress_class, lbc, network, service
-from tests.kube.test_services import outcome
+from tests.kube.model.test_services import outcome
 
 STACK = {"elbv2.k8s.aws/cluster": "blue", "service.k8s.aws/stack": "web/front"}
 A, B = PRIVATE

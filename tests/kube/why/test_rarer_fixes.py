@@ -6,8 +6,8 @@ from kubetag.tags import ELB, INTERNAL_ELB
 from kubetag.tags import KARPENTER_DISCOVERY as DISCOVERY
 from tests.builders import BLUE, GREEN, PRIVATE, PUBLIC, Network, ccm_tags, tagged
 from tests.kube.manifests import FACING, S, gateway, ingress, ingress_class, lbc, made, network, node_class, service
-from tests.kube.test_exposure import EIPS, PUBLIC_DEFAULT, without_roles
-from tests.kube.test_pasted_fixes import edits
+from tests.kube.why.test_exposure import EIPS, PUBLIC_DEFAULT, without_roles
+from tests.kube.why.test_pasted_fixes import edits
 
 
 def with_private(**fields):

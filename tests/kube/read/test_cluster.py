@@ -26,7 +26,7 @@ pytestmark = [
     pytest.mark.skipif(not shutil.which("kube-apiserver"), reason="needs kube-apiserver and etcd: make test-cluster"),
 ]
 
-MANUAL = (Path(__file__).parents[2] / "docs/why.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs/why.md").read_text()
 ROLE = next(yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", MANUAL, re.S) if "ClusterRole" in text)
 USERS = ("admin", "reader", "limited")
 MANY = 2 * PAGE_SIZE + 1

@@ -9,7 +9,7 @@ from kubetag import api
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import BLUE, PRIVATE, PUBLIC, Network, tagged
 from tests.kube.manifests import FACING, A, S, gateway, ingress, ingress_class, lbc, network, params, patched, service
-from tests.kube.test_exposure import ELSEWHERE, OLD_CLASS, PUBLIC_DEFAULT, without_roles
+from tests.kube.why.test_exposure import ELSEWHERE, OLD_CLASS, PUBLIC_DEFAULT, without_roles
 
 NGINX = ingress_class("nginx", controller="k8s.io/ingress-nginx")
 IN_PRIVATE = {"subnets": ",".join(PRIVATE)}
