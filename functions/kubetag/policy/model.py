@@ -200,9 +200,9 @@ class Policy:
         return any(e.covers(account, region) and e.while_live in declaring for e in self._by_name.get(name, ()))
 
     def entries_in(self, account: str, region: str, live: Collection[str]) -> Iterator[ClusterPolicy]:
-        """The entries of clusters that are `live` in a region, or that are said to be in it."""
+        """Of the clusters that are `live` in a region or said to be in it, the entries that bear on other VPCs."""
         for entry in (*self.observed, *self.clusters):
-            if not entry.covers(account, region):
+            if not (entry.covers(account, region) and (entry.selectors or entry.aliases)):
                 continue
             if is_glob(entry.name):
                 yield from (entry._replace(name=name) for name in sorted(live) if glob_matches(entry.name, name))
