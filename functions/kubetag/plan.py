@@ -7,8 +7,8 @@ from kubetag.commands import with_command
 from kubetag.controllers.effect import between, exposed_clusters
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, Finding
-from kubetag.gate.order import Call
-from kubetag.planner import Only, OverBudget, Planner, WhyWithheld, Withheld, flat, for_a_person, for_the_functions
+from kubetag.gate.order import Call, flat
+from kubetag.planner import Only, OverBudget, Planner, WhyWithheld, Withheld, for_a_person, for_the_functions
 from kubetag.policy.model import Policy
 from kubetag.refusal import Refusal
 from kubetag.rules.approval import with_approval
@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 
     @property
     def changes(self) -> list[Change]:
-        return list(flat(self.calls))
+        return flat(self.calls)
 
     @property
     def refused(self) -> dict[Change, str]:

@@ -1,6 +1,6 @@
 """Takes the rules' changes through the gate: which are made, in what order, and why the others are not. Pure."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kubetag.controllers.grouping import grouped
 from kubetag.findings import Change, Finding, applied
 from kubetag.gate.admit import Gate
-from kubetag.gate.order import Call
+from kubetag.gate.order import Call, flat
 from kubetag.policy.matching import TagBan
 from kubetag.refusal import Refusal
 from kubetag.rules.approval import Approvals
@@ -227,7 +227,3 @@ class Planner:
                 more = sorted(own.difference(known.changes), key=lambda change: change.slot)
                 resources = tuple(dict.fromkeys([*known.resources, *(change.resource for change in more)]))
                 self.findings[finding.key] = known._replace(changes=(*known.changes, *more), resources=resources)
-
-
-def flat(calls: Iterable[Call]) -> Iterator[Change]:
-    return (change for call in calls for change in call)

@@ -76,7 +76,9 @@ def owning_clusters(resource: Resource) -> set[str]:
 
 def means_owned(name: str, value: str | None) -> bool:
     """Whether the value of a cluster's tag says that the resource goes with the cluster."""
-    return value is not None and _is_owned("VPC", {t.cluster_key(name): value}, name)
+    if value is None or value in (t.OWNED, t.SHARED):  # Nearly every tag, so the tools need not be asked.
+        return value == t.OWNED
+    return _is_owned("VPC", {t.cluster_key(name): value}, name)
 
 
 def _is_owned(kind: str, tags: t.Tags, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
 from typing import NamedTuple
 
 from kubetag.controllers.blockers import subnet_blocks
@@ -15,7 +14,7 @@ from kubetag.estate.model import Scheme
 from kubetag.explain.suggestions import Suggestions
 from kubetag.findings import Change, applied, retagged
 from kubetag.gate.admit import Gate
-from kubetag.gate.order import Call, as_command
+from kubetag.gate.order import Call, as_command, flat
 from kubetag.rules.base import Context
 from kubetag.rules.memory import NOTHING
 from kubetag.wording import listing
@@ -33,7 +32,7 @@ class DiscoveryFix(NamedTuple):
 
     @property
     def changes(self) -> list[Change]:
-        return [change for call in self.calls for change in call]
+        return flat(self.calls)
 
     def commands(self, region: str) -> list[str]:
         return [as_command(call, region) for call in self.calls]
@@ -52,10 +51,10 @@ def fix_discovery(gate: Gate, failing: Sequence[Question]) -> DiscoveryFix:
                 obstacles[question] = found
             else:
                 calls += found
-                state = Gate(applied(state.vpc, chain(*found)), gate.policy, gate.context.now)
+                state = Gate(applied(state.vpc, flat(found)), gate.policy, gate.context.now)
     fixed = [question for question in failing if not discover(state.vpc.subnets, question).error]
     obstacles = {question: why for question, why in obstacles.items() if question not in fixed}
-    return DiscoveryFix(calls, fixed, obstacles, _notes(gate, chain(*calls), fixed, with_nodes) if calls else [])
+    return DiscoveryFix(calls, fixed, obstacles, _notes(gate, flat(calls), fixed, with_nodes) if calls else [])
 
 
 def _notes(gate: Gate, changes: Iterable[Change], fixed: list[Question], with_nodes: set[str]) -> list[str]:

@@ -12,7 +12,7 @@ from kubetag.estate.model import Cluster, Vpc
 from kubetag.findings import Change, applied
 from kubetag.gate.harm import Judge
 from kubetag.gate.new_findings import NewFindings
-from kubetag.gate.order import Call, by_tags, ordered
+from kubetag.gate.order import Call, by_tags, flat, ordered
 from kubetag.gate.readers import Widening
 from kubetag.gate.safety import IN_PLACE, Safety, missing_reads, protected_clusters
 from kubetag.gate.simulation import Simulation
@@ -35,7 +35,7 @@ class Admission(NamedTuple):
 
     @property
     def changes(self) -> list[Change]:
-        return [change for call in self.calls for change in call]
+        return flat(self.calls)
 
 
 class Gate:

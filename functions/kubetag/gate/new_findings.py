@@ -104,7 +104,7 @@ class NewFindings:
     def _found(self) -> list[Finding]:
         return list(map(self.rebuild.renamed, self.whole.values()))
 
-    @property
+    @cached_property
     def _earlier(self) -> list[Finding]:
         return self.before.found or book.run_rules(self.before)
 
@@ -142,7 +142,8 @@ class NewFindings:
         if finding.rule == lb_unreachable.NAME:  # While the subnet has the role, another rule reports the same thing.
             told = {r for each in self._earlier if each.rule == role_route_mismatch.NAME for r in each.resources}
             return told.issuperset(self.whole[finding.key].related)
-        if finding.key in karpenter_discovery.half_tagged(self._after):  # The rest often comes with the cluster.
+        if finding.rule == karpenter_discovery.NAME and finding.key in karpenter_discovery.half_tagged(self._after):
+            # The rest often comes with the cluster.
             return all(key != t.KARPENTER_DISCOVERY for _, key in self._lost)
         if finding.rule not in _LACKING:
             return finding.rule == tag_limit.NAME  # Every tag that fits may be used.

@@ -17,6 +17,10 @@ S = TypeVar("S")
 _SLOT = attrgetter("slot")
 
 
+def flat(calls: Iterable[Call]) -> list[Change]:
+    return list(chain(*calls))
+
+
 def by_tags(changes: Iterable[Change]) -> list[Call]:
     """Resources that get the same tags share a call. AWS tags load balancers one at a time."""
     per_resource = grouped(sorted(changes, key=_SLOT), lambda change: (change.resource, change.new is None))

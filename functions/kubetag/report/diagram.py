@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import Discovery, questions
-from kubetag.controllers.grouping import grouped, kinds
+from kubetag.controllers.grouping import by_key, grouped, kinds
 from kubetag.controllers.placement import Placement
 from kubetag.estate.model import NETWORK, Exit, Scheme, Subnet, Vpc
 from kubetag.findings import Change, Severity
@@ -41,7 +41,7 @@ def draw(outcome: Outcome) -> Diagram:
     picks = _picks(vpc, placements)
     ranked = sorted(outcome.findings, key=lambda finding: finding.severity.rank)
     worst = {resource: finding.severity for finding in ranked for resource in finding.resources}
-    planned = {group[0].resource: group for group in grouped(outcome.plan.changes, lambda change: change.resource)}
+    planned = by_key(outcome.plan.changes, lambda change: change.resource)
     zones = sorted({subnet.zone for subnet in vpc.subnets})
     tiers: dict[str, list[list[Card]]] = {tier: [[] for _ in zones] for tier in TIERS}
     for s in vpc.subnets:

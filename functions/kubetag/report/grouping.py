@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from kubetag.controllers.assumptions import ControllerOrigin
-from kubetag.controllers.grouping import grouped
+from kubetag.controllers.grouping import by_key, grouped
 from kubetag.estate.model import Cluster, Vpc, label_of
 from kubetag.findings import Finding
 from kubetag.wording import short_id
@@ -36,7 +36,7 @@ def abridged(names: list[str]) -> list[str]:
 
 
 def by_reason(rules: Mapping[str, str]) -> dict[str, list[str]]:
-    return {rules[alike[0]]: alike for alike in grouped(rules, rules.get)}
+    return by_key(rules, lambda rule: rules[rule])
 
 
 def tally(findings: Iterable[Finding]) -> str:

@@ -23,7 +23,7 @@ def check(context: Context) -> Iterator[Finding]:
     wrong: dict[tuple[str, str], list[Resource]] = {}
     for resource in context.vpc.resources():
         for name, value in t.cluster_tags(resource.tags).items():
-            if not (value in (t.SHARED, t.OWNED, "") or means_owned(name, value) or value in own_values.get(name, ())):
+            if not (value in (t.SHARED, "") or means_owned(name, value) or value in own_values.get(name, ())):
                 wrong.setdefault((name, value), []).append(resource)
     for (name, value), resources in wrong.items():
         key, ids = t.cluster_key(name), tuple(each.id for each in resources)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kubetag.estate.model import Vpc
 from kubetag.findings import Change, applied
-from kubetag.gate.order import Call, by_tags, ordered
+from kubetag.gate.order import Call, by_tags, flat, ordered
 from kubetag.gate.safety import assess
 from kubetag.policy.model import Policy
 from kubetag.refusal import Harm, HarmKind
@@ -33,7 +33,7 @@ class Reversal(NamedTuple):
 
     @property
     def changes(self) -> list[Change]:
-        return [change for call in self.calls for change in call]
+        return flat(self.calls)
 
     @property
     def to_hold(self) -> list[Change]:
