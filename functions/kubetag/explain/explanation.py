@@ -67,6 +67,9 @@ class Explanation:
         return any(each.error for each in shown) and any(discovery_fails.check(context))
 
     def placements_json(self) -> list[dict[str, Any]]:
+        # ALBs and NLBs choose alike, and each answer has a verdict for every subnet.
+        alike = {each.question._replace(kind=""): each for each in self.placements}
+        verdicts = {key: [r._asdict() for r in judge(self.vpc.subnets, each)] for key, each in alike.items()}
         return [
             question_json(each.question)
             | answer_json(each)
@@ -74,7 +77,7 @@ class Explanation:
             | {"missed_zones": self.missed_zones(each)}
             | ControllerOrigin.of(self.cluster, each.question.controller).to_json()
             | place_of(self.vpc)
-            | {"by_routes": each.by_routes, "verdicts": [reason._asdict() for reason in judge(self.vpc.subnets, each)]}
+            | {"by_routes": each.by_routes, "verdicts": verdicts[each.question._replace(kind="")]}
             for each in self.placements
         ]
 
