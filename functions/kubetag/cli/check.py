@@ -31,6 +31,8 @@ def check(
     parameter: p.Parameters = None,
     previous: p.Previous = None,
     previous_parameter: p.PreviousParameters = None,
+    allow_unjudged: p.AllowUnjudged = False,
+    list_unjudged: p.ListUnjudged = False,
     max_changes: o.MaxChanges = None,
     context: o.Context = None,
     kubeconfig: o.Kubeconfig = None,
@@ -46,7 +48,9 @@ def check(
     rules = policy_with_cap(policy, max_changes)
     source = ObjectSource(context, kubeconfig, objects, manifests, cluster)
     survey = partial(read, rules, profile, region, account, snapshot, objects=source)
-    proposed = p.Proposed(terraform_plan, cloudformation, stack, parameter, previous, previous_parameter)
+    proposed = p.Proposed(
+        terraform_plan, cloudformation, stack, parameter, previous, previous_parameter, allow_unjudged, list_unjudged
+    )
     if any(proposed):
         # The change may open a tie that only the reads made on demand can settle.
         p.check_change(proposed, partial(survey, everything=True), output)

@@ -294,6 +294,8 @@ class Cluster(NamedTuple):
     """Why it is taken to run each controller, likely or possible, by the controller's name."""
     version_sources: Mapping[str, Evidence] = {}
     """Where each known version came from. A controller that is not here is taken to be current."""
+    planned: bool = False
+    """It exists only in a change that is under review."""
 
     @property
     def names(self) -> tuple[str, ...]:

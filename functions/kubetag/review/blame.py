@@ -1,7 +1,6 @@
-"""Ties the findings of one VPC to the addresses that cause them, and to the doubts that they rest on."""
+"""Ties the findings of one VPC to the addresses that cause them."""
 
 from kubetag.estate.model import Vpc
-from kubetag.findings import Finding
 from kubetag.review.compare import STRIPPED, RestsOn, Worse
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Address
@@ -14,17 +13,14 @@ class Blame:
         self._routing: dict[str, dict[Address, bool]] = {}
         self._zones: dict[str, str] = {}
         self._arriving = draft.arriving
-        self._blind = {zone for vpc, zone in draft.blind if vpc in (None, after.id)}
         for vpc in (before, after):
-            for key in [each.id for each in (*vpc.resources(), *vpc.nodes)]:
+            for key in [*(each.id for each in (*vpc.resources(), *vpc.nodes)), *(g.name for g in vpc.scaling_groups)]:
                 causes = draft.causes.get(key) or draft.causes.get(short_id(key)) or {}
                 self._causes.setdefault(draft.aliases.get(key, key), {}).update(causes)
             for subnet in vpc.subnets:
                 name, table = draft.aliases.get(subnet.id, subnet.id), subnet.table.id if subnet.table else ""
                 self._zones[name] = subnet.zone
                 self._routing.setdefault(name, {}).update(draft.rerouted.get(table, {}))
-                if draft.doubted & {subnet.id, table} or (vpc.id in draft.doubted and not subnet.associated):
-                    self._blind.add(subnet.zone)
         self.everything = [causes for causes in self._causes.values() if causes]
 
     def addresses(self, worse: Worse) -> tuple[Address, ...]:
@@ -37,17 +33,9 @@ class Blame:
             own += [self._routing.get(resource, {}) for resource in finding.resources]
         if worse.basis is RestsOn.ANY_ZONE and finding.cluster in self._arriving:
             own.insert(0, {self._arriving[str(finding.cluster)]: True})
-        zones = self._zones_of(finding)
+        zones = {self._zones[resource] for resource in finding.resources if resource in self._zones}
         near = [self._causes[subnet] for subnet, zone in self._zones.items() if zone in zones]
         for only_read, circle in ((True, own), (True, near), (True, self.everything), (False, own)):
             if found := [address for causes in circle for address, read in causes.items() if read or not only_read]:
                 return tuple(dict.fromkeys(found))
         return tuple(dict.fromkeys(address for causes in self.everything for address in causes))
-
-    def is_sure(self, worse: Worse) -> bool:
-        if not self._blind or worse.basis is RestsOn.RESOURCES:
-            return True
-        return worse.basis is RestsOn.OWN_ZONES and self._blind.isdisjoint({None, *self._zones_of(worse.finding)})
-
-    def _zones_of(self, finding: Finding) -> set[str]:
-        return {self._zones[resource] for resource in finding.resources if resource in self._zones}

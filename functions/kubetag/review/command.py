@@ -39,7 +39,7 @@ def read_templates(
     return read_stacks(Path(path), stack, parameters or {}, earlier, previous_parameters or {})
 
 
-def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]") -> Review:
+def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]", allow_unjudged: bool = False) -> Review:
     """What the result of `read_plan` or `read_templates` would make worse. Never writes."""
     survey = with_synced_facts(survey)
     report = survey.report(survey.policy)
@@ -47,7 +47,7 @@ def review(survey: Survey, change: "TerraformPlan | Sequence[StackCode]") -> Rev
     remarks = [] if isinstance(pending, TerraformPlan) else pending.remarks()
     judgement, hide = judge_and_hide(pending, survey.readings, survey.policy, clock.now())
     report.remarks, report.errors = [*map(hide, report.remarks), *remarks], [*map(hide, report.errors)]
-    return Review(judgement, report)
+    return Review(judgement, report, allow_unjudged)
 
 
 def _stack_updates(survey: Survey, stacks: "Sequence[StackCode]") -> "StackUpdates":

@@ -5,22 +5,26 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kubetag.estate.model import Cluster, Vpc
+from kubetag.estate.routing import ROLE_OF
 from kubetag.findings import Change, Finding
 from kubetag.gate.admit import Gate
 from kubetag.gate.harm_findings import DEGRADES, FAILS, MOVES, unexcepted
 from kubetag.gate.new_findings import Rebuild
 from kubetag.gate.safety import assess
 from kubetag.policy.model import Policy
+from kubetag.review.clusters import yet_to_come
 from kubetag.review.draft import Draft
 from kubetag.review.harms import under_load_balancers
 from kubetag.rules import (
     cluster_tag_missing,
+    discovery_fails,
     karpenter_discovery,
     key_typo,
     role_missing,
     role_route_mismatch,
     role_value,
 )
+from kubetag.rules.base import Context
 from kubetag.wording import listing, sentences, short_id
 
 STRIPPED = "tag-stripped"
@@ -31,7 +35,7 @@ _BY_ROUTES = (DEGRADES, MOVES, role_missing.NAME, role_route_mismatch.NAME, karp
 
 
 class RestsOn(Enum):
-    """What a finding rests on, which says whom to blame for it and which doubts could undo it."""
+    """What a finding rests on, which says whom to blame for it and whether more subnets could undo it."""
 
     RESOURCES = auto()
     OWN_ZONES = auto()
@@ -60,12 +64,16 @@ class Comparison:
             for each in before.clusters
             if each.name not in names
         ]
-        after = after._replace(clusters=(*after.clusters, *unseen))
+        known = {cluster.name for cluster in before.clusters}
+        present = [each._replace(planned=each.live and each.name not in known) for each in after.clusters]
+        self._after = after = after._replace(clusters=(*present, *unseen))
+        is_new = after.id in draft.aliases
+        arriving = {each.name for each in present if is_new or each.planned or each.name in draft.arriving}
         kept = {each.id for each in after.balancers if draft.moved.isdisjoint((each.id, each.name))}
         handled = {each.id for each in before.balancers} - kept
-        self._staying = [each for each in before.balancers if each.id in kept]
+        self._staying = before._replace(balancers=tuple(each for each in before.balancers if each.id in kept))
         self._draft, self._old = draft, {each.id: each for each in before.resources()}
-        self._rebuild = Rebuild(draft.aliases, draft.arriving, handled, draft.removed)
+        self._rebuild = Rebuild(draft.aliases, arriving, handled, draft.removed)
         self._gate = Gate(after, policy, now)
         self.safety = assess(before, after, policy, now, self._rebuild)
 
@@ -73,12 +81,23 @@ class Comparison:
         safety = self.safety
         stranded = under_load_balancers(self._staying, safety.judge.clusters, self._draft, self._label)
         wanted = filter(None, (unexcepted(each, safety.new.before) for each in stranded))
-        harmed = [*map(Worse.by_rule, safety.findings), *(Worse(each, RestsOn.RESOURCES) for each in wanted)]
+        harmed = [*map(Worse.by_rule, (*safety.findings, *self._for_clusters_to_come()))]
+        harmed += [Worse(each, RestsOn.RESOURCES) for each in wanted]
         told = {(each.finding.rule, each.finding.cluster) for each in harmed if each.finding.severity.rank}
         untold = (each for each in safety.new.others() if (each.rule, each.cluster) not in told)
         others = [*self._stripped(safety.new.stripped), *map(self._worded, untold)]
         causes = [each for each in others if each.rule in _CAUSES]
         return [*(Worse(_linked(finding, causes), basis) for finding, basis in harmed), *map(Worse.by_rule, others)]
+
+    def _for_clusters_to_come(self) -> Iterator[Finding]:
+        """Only for the schemes that have a role, as a lone public subnet is often there for a NAT gateway."""
+        now, after = self.safety.new.before, self._after
+        clusters = tuple(yet_to_come(now.vpc, after, now.policy))
+        context = Context(after._replace(clusters=clusters), now.policy, now.now, now.memory)
+        for scheme, role in ROLE_OF.items() if clusters else ():
+            if any(role in subnet.tags for subnet in after.subnets):
+                found = map(self._rebuild.renamed, discovery_fails.failures(context, scheme))
+                yield from filter(None, (unexcepted(each, context) for each in found))
 
     def _label(self, resource: str) -> str:
         return getattr(self._old.get(resource), "label", short_id(resource))

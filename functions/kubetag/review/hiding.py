@@ -10,7 +10,7 @@ from kubetag.findings import Finding
 from kubetag.policy.model import Policy
 from kubetag.review.judge import Judgement, PendingChange, Regression, judge
 from kubetag.review.secrets import HIDDEN, Hide
-from kubetag.review.terms import Address
+from kubetag.review.terms import Address, Doubt
 
 _FIX_WITHHELD = "Correct it in the code. The exact fix is not shown, because it holds a sensitive value."
 
@@ -34,8 +34,12 @@ class _Hiding:
         self._numbers: dict[str, int] = {}
 
     def judgement(self, found: Judgement) -> Judgement:
-        doubts = [d._replace(address=self._address(d.address), reason=self._hide(d.reason)) for d in found.doubts]
-        return found._replace(regressions=list(map(self._regression, found.regressions)), doubts=doubts)
+        regressions, doubts = list(map(self._regression, found.regressions)), list(map(self._doubt, found.doubts))
+        return found._replace(regressions=regressions, doubts=doubts)
+
+    def _doubt(self, doubt: Doubt) -> Doubt:
+        reason, remedy, *at_risk = map(self._hide, (doubt.reason, doubt.remedy, *doubt.at_risk))
+        return Doubt(self._address(doubt.address), reason, remedy, at_risk=(*at_risk,), needs_input=doubt.needs_input)
 
     def _regression(self, found: Regression) -> Regression:
         tags = {key: self._hide(value) for key, value in found.vpc.tags.items()}

@@ -17,6 +17,7 @@ class Review(NamedTuple):
     judgement: Judgement
     report: Report
     """What was read, and how well."""
+    allow_unjudged: bool = False
 
     @property
     def regressions(self) -> list[Regression]:
@@ -25,6 +26,20 @@ class Review(NamedTuple):
     @property
     def unjudged(self) -> list[Doubt]:
         return self.judgement.doubts
+
+    def blocks(self, doubt: Doubt) -> bool:
+        return doubt.needs_input or bool(doubt.at_risk and not self.allow_unjudged)
+
+    def shown(self, every: bool) -> list[Doubt]:
+        """What could do harm, and with `every` the rest after it."""
+        weighty = [each for each in self.unjudged if each.needs_input or each.at_risk]
+        return list(dict.fromkeys([*weighty, *self.unjudged])) if every else weighty
+
+    def unlisted(self, every: bool) -> list[str]:
+        """A line about the rest, if there is any."""
+        shown = len(self.shown(every))
+        rest = count(len(self.unjudged) - shown, "other thing" if shown else "thing")
+        return [f"--list-unjudged shows the {rest} not judged."] if shown < len(self.unjudged) else []
 
     def by_cause(self) -> Iterator[tuple[Vpc, Family, list[Address]]]:
         """Each cause with its consequences, and the addresses of them all."""
@@ -37,9 +52,12 @@ class Review(NamedTuple):
 
     def problems(self) -> list[str]:
         """Everything that makes the answer incomplete. A change that is worse already fails without better input."""
-        blocking = [] if self.judgement.is_worse else [each for each in self.unjudged if each.blocking]
-        gaps = [f"there is no pass until {listing((str(each.address) for each in blocking), 4)} can be judged"]
-        return [*self.report.problems(), *self.judgement.errors, *(gaps if blocking else ())]
+        blocking = [] if self.judgement.is_worse else list(filter(self.blocks, self.unjudged))
+        gap = (
+            f"there is no pass until {listing(dict.fromkeys(str(each.address) for each in blocking), 4)} can be judged"
+        )
+        gap += "" if any(each.needs_input for each in blocking) else "; --allow-unjudged accepts the risk"
+        return [*self.report.problems(), *self.judgement.errors, *([gap] if blocking else ())]
 
     @property
     def status(self) -> int:
@@ -65,7 +83,7 @@ class Review(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         return self.report.to_json() | {
             "findings": [each.to_json() for each in self.regressions],
-            "unjudged": [each.to_json() for each in self.unjudged],
+            "unjudged": [each.to_json() | {"blocking": self.blocks(each)} for each in self.unjudged],
             "errors": self.problems(),
             "verdict": self.verdict,
         }

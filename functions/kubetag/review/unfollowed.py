@@ -1,25 +1,50 @@
 """Changes that can matter but that the overlay does not follow. They are listed as not judged."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from kubetag.estate.owners import BALANCER_KEYS
+from kubetag.estate.model import Source
+from kubetag.estate.owners import BALANCER_KEYS, STACK_NAME
+from kubetag.estate.shapes import tags_of
 from kubetag.review.draft import Draft
-from kubetag.review.terms import Address, Doubt
+from kubetag.review.routing import WAY_OUT, maybe_route
+from kubetag.review.terms import Address, Doubt, Ids
 from kubetag.wording import listing
 
-HOLDS_OTHERS = "it deploys resources that kubetag does not read"
 BLOCKS_ACCESS = "it changes which subnets the internet can reach"
+STACK_SETS, PRODUCTS = "StackSet-.*", r"SC-\d{12}-.*"
+"""The names of the stacks that StackSets and Service Catalog make."""
 
 _UNKNOWN = "tags that are not known yet"
 _METADATA_TAGS = ("InstanceMetadataTags", "instance_metadata_tags")
+
+
+def holds_others(address: Address) -> Doubt:
+    remedy = "Check its template with --cloudformation, and then pass --allow-unjudged here."
+    return Doubt(address, "it deploys resources that kubetag does not read", remedy)
+
+
+def held_by(draft: Draft, stacks: str) -> Ids:
+    """The subnets and route tables of the stacks whose names match, and of those nested in them."""
+    pattern = re.compile(rf"(?:{stacks})(?:-\w+-[A-Z0-9]{{10,}})*")
+    parts = (*draft.all(Source.SUBNETS), *draft.all(Source.ROUTE_TABLES))
+    held = (raw for raw in parts if pattern.fullmatch(tags_of(raw).get(STACK_NAME, "")))
+    return frozenset(raw.get("SubnetId") or raw["RouteTableId"] for raw in held)
+
+
+def may_change(draft: Draft, doubt: Doubt, resources: Iterable[str]) -> None:
+    """It may do anything to the tags and routes of these."""
+    ids = frozenset(resources)
+    maybe_route(draft, frozenset(each for each in ids if each.startswith("rtb-")), WAY_OUT, None)
+    draft.doubts.append(doubt._replace(retags=ids, reroutes=ids))
 
 
 def list_changes(draft: Draft, address: Address, before: object, after: object) -> None:
     """For what launches nodes, and for a new instance or load balancer. Both sides are in the tool's own shape."""
     old, new = set(_settings(before, draft)), set(_settings(after, draft))
     if keys := sorted({key for key, _ in old ^ new}):
-        draft.doubt(Doubt(address, f"kubetag does not follow what it does with {listing(keys, 4)}"))
+        draft.doubts.append(Doubt(address, f"kubetag does not follow what it does with {listing(keys, 4)}"))
 
 
 def _settings(value: Any, draft: Draft) -> Iterator[tuple[str, str]]:
@@ -41,4 +66,4 @@ def _settings(value: Any, draft: Draft) -> Iterator[tuple[str, str]]:
 
 
 def _matters(key: str, draft: Draft) -> bool:
-    return draft.is_read(key) or key in BALANCER_KEYS
+    return draft.keys.is_read(key) or key in BALANCER_KEYS

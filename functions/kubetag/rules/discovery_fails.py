@@ -29,20 +29,23 @@ Cause = tuple[list[Subnet], str, str]
 
 
 def check(context: Context) -> Iterator[Finding]:
-    for scheme in Scheme:
-        meant = [subnet for subnet in context.vpc.subnets if _is_meant_for(context, subnet, scheme)]
-        routes_unknown = scheme is Scheme.INTERNET_FACING and any(subnet.table is None for subnet in meant)
-        for cluster in context.clusters if meant else ():
-            live = [each for each in context.workload_balancers(cluster) if each.scheme is scheme]
-            asked = [
-                question
-                for question in questions(cluster, any(each.dualstack for each in live))
-                if question.scheme is scheme and (model_of(question.controller).needs_role or not routes_unknown)
-            ]
-            if failed := [placement for placement in map(context.placement, asked) if placement.error]:
-                broken = {placement.question for placement in failed if rediscovers(placement.question.controller)}
-                stuck = [each.name for each in live if question_for(each, cluster) in broken and not cluster.pins(each)]
-                yield _finding(context, cluster, failed, meant, stuck)
+    return (each for scheme in Scheme for each in failures(context, scheme))
+
+
+def failures(context: Context, scheme: Scheme) -> Iterator[Finding]:
+    meant = [subnet for subnet in context.vpc.subnets if _is_meant_for(context, subnet, scheme)]
+    routes_unknown = scheme is Scheme.INTERNET_FACING and any(subnet.table is None for subnet in meant)
+    for cluster in context.clusters if meant else ():
+        live = [each for each in context.workload_balancers(cluster) if each.scheme is scheme]
+        asked = [
+            question
+            for question in questions(cluster, any(each.dualstack for each in live))
+            if question.scheme is scheme and (model_of(question.controller).needs_role or not routes_unknown)
+        ]
+        if failed := [placement for placement in map(context.placement, asked) if placement.error]:
+            broken = {placement.question for placement in failed if rediscovers(placement.question.controller)}
+            stuck = [each.name for each in live if question_for(each, cluster) in broken and not cluster.pins(each)]
+            yield _finding(context, cluster, failed, meant, stuck)
 
 
 def _is_meant_for(context: Context, subnet: Subnet, scheme: Scheme) -> bool:
@@ -69,19 +72,22 @@ def _finding(
     impact = f'Its Service or Ingress stays pending, with "{first.message}".'
     if stuck:
         impact += f" Live load balancers get no more target updates unless their subnets are pinned: {listing(stuck)}."
-    fixes = [*(fix for _, _, fix in causes), f"{explain_command(cluster.name)} shows what to change."]
+    fixes = [fix for _, _, fix in causes]
+    if not cluster.planned:
+        fixes.append(f"{explain_command(cluster.name)} shows what to change.")
     if all(cluster.sources.get(each.question.controller.name) is Evidence.DEFAULT for each in failed):
         assumed = f"The {first.model.title} is assumed"
         fixes.append(f"{assumed}: if it does not run there, list the cluster's `controllers` in the policy.")
+    who = f"Cluster {cluster.name}" if cluster.name else "The cluster that this network is for"
     return Finding(
         NAME,
         f"{cluster.name} {first.question.scheme}",
         tuple(sorted(culprits)) or (context.vpc.id,),
-        f"Cluster {cluster.name} cannot place a new {first.question.scheme} {kinds}, because {why}.",
+        f"{who} cannot place a new {first.question.scheme} {kinds}, because {why}.",
         impact,
         " ".join(fixes),
         Severity.CRITICAL if stuck else Severity.WARNING,
-        cluster.name,
+        cluster.name or None,
         cause=context.cause(_CAUSES, culprits, cluster.name),
     )
 
@@ -119,7 +125,8 @@ def _causes(context: Context, placement: Placement, meant: list[Subnet]) -> Iter
             yield passed_over, f"no {role}=1", f"Put {role}=1 on one subnet in each zone."
     elif not missed:
         alone = list(placement.winners) or meant
-        yield alone, "no partner in a second zone, which an ALB needs", "Add a subnet in a second zone."
+        fix = "Add a subnet in a second zone, or give one the same routes and tags."
+        yield alone, "no partner in a second zone, which an ALB needs", fix
 
 
 RULE = Rule(NAME, check, uses=TRACES | BALANCERS, stage=Stage.CONSEQUENCES)

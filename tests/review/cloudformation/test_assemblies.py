@@ -5,7 +5,7 @@ import pytest
 from kubetag.tags import ELB
 from tests.builders import ACCOUNT, GREEN, REGION
 from tests.review.cloudformation.shop import NET, Template, cluster, deployed, empty_account, ref, resource
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, unjudged, worse
 
 HARMFUL, QUEUE = NET.tag(["PubA", "PubB"], GREEN, "shared"), Template(Resources={"Q": resource("AWS::SQS::Queue")})
 
@@ -61,7 +61,8 @@ def test_a_stack_for_another_place_is_not_laid_over_this_one(assembly, check, pl
     alone = check(assembly("out", net=(HARMFUL, away)))
     assert (alone.status, alone.json["findings"]) == (2, []) and place.replace("/", " ") in unjudged(alone)["net"]
     beside = check(assembly("out", net=(HARMFUL, away), jobs=(QUEUE, away), app=(QUEUE, {})))
-    assert (worse(beside), list(unjudged(beside))) == ({}, ["net"])
+    assert list(blocked(beside)) == list(unjudged(beside)) == ["net"]
+    assert blocked(check("out", "--previous", "out")) == blocked(check("out", "--allow-unjudged")) == {}
     emptied = check(assembly("new", net=(QUEUE, away)), "--previous", "out")
     assert emptied.status == 2
 

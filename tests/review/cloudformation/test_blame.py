@@ -5,7 +5,7 @@ import pytest
 from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import BLUE, PRIVATE, ccm_tags, declare
 from tests.review.cloudformation.shop import NET, PUBLIC, cluster, deployed, ref, resource, subnet
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, unjudged, worse
 
 UNKNOWN = {"Fn::ImportValue": "elsewhere"}
 PEER = resource("Route", RouteTableId=ref("PublicTable"), DestinationCidrBlock="192.0.2.0/24", TransitGatewayId="tgw-1")
@@ -53,20 +53,30 @@ def test_a_label_is_blamed_only_if_no_controller_reads_any_change(judge):
     ("template", "sure"),
     [
         (STRIPPED.put(Other=resource("VPC"), New=subnet("a", 9, {ELB: UNKNOWN}, ref("Other"))), {"fails", "degrades"}),
-        (STRIPPED.put(New=subnet("c", 9, {ELB: UNKNOWN})), {"degrades"}),
-        (STRIPPED.put(New=subnet("a", 9, {ELB: UNKNOWN})), set()),
-        (STRIPPED.set("PublicRoute", GatewayId=UNKNOWN), set()),
+        (STRIPPED.put(New=subnet("c", 9, {ELB: UNKNOWN}), Link=link("New", "PublicTable")), {"degrades"}),
     ],
-    ids=["another VPC", "another zone", "its zone", "its route"],
+    ids=["another VPC", "another zone"],
 )
 def test_an_unknown_holds_back_only_the_findings_that_it_could_undo(judge, template, sure):
     assert worse(judge(template)).keys() == {"tag-stripped", *(f"discovery-{each}" for each in sure)}
 
 
-@pytest.mark.parametrize(("route", "sure"), [("nat", True), ("main", False)])
-def test_a_doubt_about_the_vpc_reaches_only_subnets_on_its_main_table(judge, route, sure):
-    result = judge(STRIPPED.set("Vpc", CidrBlock=UNKNOWN), account=deployed().subnet("spare-c", route))
-    assert ("discovery-fails" in worse(result)) == sure
+def test_a_zone_that_is_lost_wherever_a_route_leads_is_reported(judge):
+    assert worse(judge(STRIPPED.set("PublicRoute", GatewayId=UNKNOWN))).keys() == {
+        "discovery-fails",
+        "discovery-degrades",
+    }
+
+
+@pytest.mark.parametrize("table", ["PublicTable", "PrivateTable"])
+def test_a_role_that_may_or_may_not_move_to_a_new_subnet_is_no_pass(judge, table):
+    result = judge(STRIPPED.put(New=subnet("a", 9, {ELB: UNKNOWN}), Link=link("New", table)))
+    assert blocked(result)["New"] == ["subnet-pub-a"]
+
+
+def test_a_vpc_that_may_be_replaced_puts_its_subnets_at_risk(judge):
+    at_risk = blocked(judge(NET.set("Vpc", CidrBlock=UNKNOWN), account=deployed().subnet("spare-a", "main")))
+    assert at_risk == {"Vpc": [*PRIVATE, "subnet-pub-a", "subnet-pub-b"]}
 
 
 @pytest.mark.parametrize(("role", "table"), [(ELB, "PublicTable"), (INTERNAL_ELB, "PrivateTable")])

@@ -79,7 +79,7 @@ def shop(tmp_path_factory):
 
 def test_the_cluster_that_cdk_makes_is_judged_with_the_network_of_another_stack(shop, cli, save):
     words = ("check", "--cloudformation", shop, "--format", "json", "--snapshot", save("a", empty_account().snapshot))
-    right = cli(*words)
+    right = cli(*words, "--allow-unjudged")
     assert worse(right) == {} and unjudged(right) == {"far": "the stack is for eu-west-1, which was not read"}
     wrong = cli(*words, "--stack", "prod/cluster", "--parameter", "prod-cluster:Name=shop-2")
     assert wrong.status == 1 and unjudged(wrong) == {}

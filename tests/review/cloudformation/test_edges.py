@@ -6,7 +6,7 @@ from kubetag.tags import ELB, INTERNAL_ELB
 from tests import builders
 from tests.builders import BLUE, GREEN, ccm_tags, tag_list
 from tests.review.cloudformation.shop import NET, PRIVATE, PUBLIC, Template, cluster, deployed, in_stack, ref, resource
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import remedies, unjudged, worse
 
 WITH_CLUSTER = NET.put(Cluster=cluster("blue", [ref("PrivA"), ref("PrivB")]))
 AUTO_MODE = {"KubernetesNetworkConfig": {"ElasticLoadBalancing": {"Enabled": True}}}
@@ -50,9 +50,9 @@ def test_a_route_for_ipv6_alone_is_no_way_in(judge):
 
 def test_without_the_previous_template_an_attachment_or_a_nested_stack_that_may_go_is_no_pass(judge):
     detached = judge(NET.without("Attachment"), previous=None)
-    assert detached.status == 2 and "pass --previous" in unjudged(detached)["Gateway"]
+    assert detached.status == 2 and remedies(detached)["Gateway"] == "Pass --previous."
     emptied = judge(Template(Resources={}), previous=None, account=deployed("net-Inner-1ABCDEFGHIJKL"))
-    assert emptied.status == 2 and "pass --previous" in unjudged(emptied)["Inner"]
+    assert emptied.status == 2 and remedies(emptied)["Inner"] == "Pass --previous."
 
 
 @pytest.mark.parametrize(

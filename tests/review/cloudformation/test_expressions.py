@@ -5,7 +5,7 @@ import pytest
 from kubetag.tags import ELB
 from tests.builders import GREEN
 from tests.review.cloudformation.shop import IDS, NET, PUBLIC, Template, cluster, deployed, empty_account, ref, resource
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, remedies, unjudged, worse
 
 DECLARED = NET.having(
     Parameters={
@@ -72,6 +72,7 @@ def test_a_condition_that_turns_false_deletes_the_resource(judge):
 def test_an_unknown_condition_is_judged_only_if_it_is_as_it_was(judge):
     template = DECLARED.mark("PublicRoute", Condition="IsOpen")
     assert "the parameter Open" in unjudged(judge(template))["PublicRoute"]
+    assert blocked(judge(template))["PublicRoute"] == [IDS[name] for name in PUBLIC]
     assert unjudged(judge(template, previous=template)) == {}
 
 
@@ -87,7 +88,7 @@ def test_the_previous_parameters_say_what_an_update_removes(judge):
     told = judge(template, *words, "--previous-parameter", "Open=blue", previous=template, account=account)
     assert worse(told)["discovery-fails"] == PUBLIC
     untold = judge(template, *words, previous=template, account=account)
-    assert untold.status == 2 and "pass --previous-parameter" in unjudged(untold)["PubA"]
+    assert untold.status == 2 and remedies(untold)["PubA"] == "Pass --previous-parameter."
 
 
 SHORT = """

@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 from kubetag.tags import ELB
 from tests.builders import BLUE, GREEN
 from tests.review.cloudformation.shop import NET, PUBLIC, Template, cluster, deploy_to_moto, ref, resource
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, unjudged, worse
 
 DEPLOYED = NET.tag(PUBLIC, {"Fn::Sub": "kubernetes.io/cluster/${Name}"}, "shared").having(
     Parameters={"Name": {"Type": "String", "Default": "other"}},
@@ -69,7 +69,7 @@ def test_a_systems_manager_parameter_is_looked_up(check, calls):
     template = DEPLOYED.having(Parameters=DEPLOYED["Parameters"] | stored).tag(["PrivA", "PrivB"], ref("Key"), "shared")
     assert "PrivA" in worse(check(template))["cluster-tag-missing"] and BLUE in check(template).out
     calls.denied = ["GetParameter"]
-    assert worse(check(template)) == {} and "PrivA" in unjudged(check(template))
+    assert list(blocked(check(template))) == ["PrivA", "PrivB"]
 
 
 def test_a_nested_template_is_read_from_s3(check):

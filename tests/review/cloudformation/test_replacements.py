@@ -7,7 +7,7 @@ from tests.builders import BLUE, PUBLIC, arn, ccm_tags
 from tests.review.cloudformation.shop import NET, Template, deployed, in_stack, ref, resource, subnet
 from tests.review.cloudformation.test_edges import WITH_CLUSTER
 from tests.review.cloudformation.test_expressions import DECLARED, nested
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, unjudged, worse
 
 UNTAGGED = NET.tag(["PubB"], ELB, None).without("PubBLink")
 IMPORTED, NOTHING = {"Fn::ImportValue": "elsewhere"}, Template(Resources={})
@@ -40,7 +40,7 @@ def test_a_replaced_subnet_stays_only_by_its_update_replace_policy(judge, polici
 )
 def test_a_block_is_compared_with_the_previous_template_and_then_the_account(judge, before, after, replaced):
     result = judge(UNTAGGED.set("PubB", CidrBlock=after), previous=UNTAGGED.set("PubB", CidrBlock=before))
-    assert ("discovery-fails" in worse(result)) == bool(replaced)
+    assert result.status == {False: 0, True: 1, None: 2}[replaced]
     assert ("whether it is replaced" in unjudged(result).get("PubB", "")) == (replaced is None)
 
 
@@ -59,7 +59,7 @@ def test_a_logical_id_that_changes_its_type_deletes_the_old_resource(judge):
 def test_nothing_counts_as_deleted_where_a_loop_may_make_it(judge):
     loop = {"Fn::ForEach::Subnets": ["N", ref("Open"), {"Pub${N}": subnet("b", 1, {})}]}
     result = judge(DECLARED.without("PubB", "PubBLink").put(**loop))
-    assert worse(result) == {} and "Fn::ForEach::Subnets" in unjudged(result)
+    assert "subnet-pub-b" in blocked(result)["Fn::ForEach::Subnets"]
 
 
 @pytest.mark.parametrize("is_read", [True, False])

@@ -5,7 +5,7 @@ import pytest
 from tests.builders import BLUE, GREEN
 from tests.review.cloudformation.shop import IDS, NET, PUBLIC, Template, deployed, ref
 from tests.review.cloudformation.test_expressions import nested
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, remedies, unjudged, worse
 
 KEY = {"Fn::Sub": "kubernetes.io/cluster/${Name}"}
 PLAIN = NET.tag(PUBLIC, GREEN, "shared").having(Parameters={"Name": {"Type": "String"}})
@@ -50,7 +50,7 @@ def test_no_other_tag_is_taken_for_it(judge, before, after, more):
 def test_a_tag_that_matters_and_may_go_is_asked_about(judge, before, after, words, flag):
     result = judge(after, *words, previous=before, account=account(TEAM))
     reason = unjudged(result)["PubA"]
-    assert result.status == 2 and BLUE in reason and "Team" not in reason and reason.endswith(flag)
+    assert result.status == 2 and BLUE in reason and "Team" not in reason and flag + "." in remedies(result)["PubA"]
 
 
 def test_a_subnet_that_the_previous_template_lacks_is_asked_about(judge):
@@ -72,4 +72,4 @@ def test_a_nested_stack_has_the_parameters_that_its_parent_passes(judge, save, p
 
     before = outer("before.json", {"Name": "blue"})
     result = judge(outer("after.json", passed), previous=before, account=account(TEAM, "net-Part-ABCDEFGHIJ12"))
-    assert ("discovery-fails" in worse(result), "PubA" in unjudged(result)) == (harms, not harms)
+    assert "discovery-fails" in worse(result) if harms else "PubA" in blocked(result)

@@ -19,7 +19,7 @@ from tests.review.cloudformation.shop import (
     resource,
     subnet,
 )
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import remedies, unjudged, worse
 
 EVERY = [*PUBLIC, *PRIVATE]
 
@@ -56,7 +56,7 @@ def test_a_declared_tag_that_someone_removed_is_not_put_back_by_an_unrelated_upd
 def test_without_the_previous_template_a_tag_that_may_go_is_no_pass(judge):
     assert clean(judge(NET, previous=None))
     result = judge(NET.tag(["PubA"], ELB, None), previous=None)
-    assert result.status == 2 and "pass --previous" in unjudged(result)["PubA"]
+    assert result.status == 2 and remedies(result)["PubA"] == "Pass --previous."
     assert judge(NET.without("PublicRoute"), previous=None).status == 2
     assert "discovery-fails" in worse(judge(NET.tag(EVERY, GREEN, "shared"), previous=None))
 
@@ -200,7 +200,7 @@ def test_a_template_for_another_account_is_no_pass(judge):
 @pytest.mark.parametrize(
     ("template", "address", "reason"),
     [
-        (NET.tag(["PubA"], ELB, "{{resolve:ssm:role}}"), "PubA", "unknown until deployment"),
+        (NET.tag(["PubA"], ELB, "{{resolve:ssm:role}}"), "PubA", "a dynamic reference"),
         (NET.set("PublicRoute", GatewayId={"Fn::ImportValue": "edge"}), "PublicRoute", "the export edge"),
         (NET.having(Transform="Rewrite"), "Transform", "the macro Rewrite"),
         (NET.put(Tagger=resource("Custom::AWS", Create='{"action":"createTags"}')), "Tagger", "may write tags"),
@@ -208,7 +208,7 @@ def test_a_template_for_another_account_is_no_pass(judge):
     ],
 )
 def test_what_cannot_be_known_is_listed_and_counted(judge, template, address, reason):
-    result = judge(template)
+    result = judge(template, "--allow-unjudged")
     assert worse(result) == {} and reason in unjudged(result)[address]
     assert result.json["verdict"].endswith("that can be known before deployment (1 thing not judged)")
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from kubetag.tags import ELB
+from kubetag.tags import ELB, INTERNAL_ELB
 from tests.builders import tag_list
 from tests.review.cloudformation.shop import NET, cluster, deployed, empty_account, ref, resource, subnet
 from tests.review.cloudformation.test_expressions import DECLARED, named, naming, nested
-from tests.review.terraform.recorded import unjudged, worse
+from tests.review.terraform.recorded import blocked, unjudged, worse
 
 LOCAL = "-bos-1a"
 IMPORTED, INCLUDE = {"Fn::ImportValue": "elsewhere"}, {"Fn::Transform": {"Name": "AWS::Include"}}
@@ -95,14 +95,15 @@ def test_what_is_unknown_is_neither_guessed_nor_passed_over(judge, template, add
     account = deployed()
     account.snapshot["AvailabilityZones"] = empty_account().snapshot["AvailabilityZones"]
     result = judge(template, account=account)
-    assert worse(result) == {} and address in unjudged(result)
+    assert address in unjudged(result) and (address in blocked(result)) == (address != "New")
 
 
 @pytest.mark.parametrize("edit", [{"AvailabilityZone": IMPORTED}, {"Tags": IMPORTED}, {"Condition": "IsOpen"}])
 def test_a_subnet_that_is_unknown_may_be_what_takes_the_place_of_another(judge, edit):
-    template = with_subnet(AvailabilityZone="us-east-1b").without("PrivB", "PrivBLink")
+    template = with_subnet(AvailabilityZone="us-east-1b", Tags=tag_list({INTERNAL_ELB: "1"})).without("PrivB")
+    template = template.set("PrivBLink", SubnetId=ref("New"))
     result = judge(template.mark("New", **edit) if "Condition" in edit else template.set("New", **edit))
-    assert "discovery-fails" not in worse(result) and "New" in unjudged(result)
+    assert "subnet-priv-b" in blocked(result)["New"]
 
 
 def test_properties_may_be_chosen_whole_by_a_condition(judge):

@@ -18,8 +18,9 @@ def offline(cli, tmp_path):
 
 @pytest.fixture
 def judge(offline, tmp_path):
-    def run(plan, account=None, policy=None, output="json"):
+    def run(plan, account=None, policy=None, output="json", flags=()):
         (tmp_path / "plan.json").write_bytes(plan if isinstance(plan, bytes) else json.dumps(plan).encode())
-        return offline("check", "--terraform-plan", "plan.json", "--format", output, account=account, policy=policy)
+        words = "check", "--terraform-plan", "plan.json", "--format", output, *flags
+        return offline(*words, account=account, policy=policy)
 
     return run

@@ -112,3 +112,17 @@ def worse(result):
 
 def unjudged(result):
     return {each["address"]: each["reason"] for each in result.json["unjudged"]}
+
+
+def blocked(result):
+    """What each address that keeps the change from passing could affect. Nothing is known to get worse."""
+    found = {}
+    for each in result.json["unjudged"]:
+        if each["blocking"]:
+            found[each["address"]] = sorted({*found.get(each["address"], ()), *each["at_risk"]})
+    assert result.status == (2 if found else 0), result.out + result.err
+    return found
+
+
+def remedies(result):
+    return {each["address"]: each["fix"] for each in result.json["unjudged"]}

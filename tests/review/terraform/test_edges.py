@@ -4,7 +4,7 @@ import pytest
 
 from kubetag.tags import ELB, INTERNAL_ELB, KARPENTER_DISCOVERY
 from tests.builders import BLUE, GREEN, PRIVATE, bare, ccm_tags, tagged
-from tests.review.terraform.recorded import add, unjudged, with_new_cluster, worse
+from tests.review.terraform.recorded import add, blocked, unjudged, with_new_cluster, worse
 
 ATTACHED = {"internet_gateway_id": "igw-1", "vpc_id": "vpc-1"}
 
@@ -45,7 +45,7 @@ def test_detaching_the_gateway_cuts_off_the_public_subnets(check):
     }
     assert worse(check((address, "delete create", ATTACHED, ATTACHED))) == {}
     hidden = check((address, "delete create", ATTACHED, {"vpc_id": "vpc-1"}, {"internet_gateway_id": True}))
-    assert worse(hidden) == {} and address in unjudged(hidden)
+    assert blocked(hidden)[address] == ["subnet-pub-a", "subnet-pub-b"]
 
 
 def test_a_gateway_that_moves_to_another_vpc_is_detached(check):
@@ -87,7 +87,7 @@ def test_a_deleted_cluster_may_leave_its_load_balancers(check):
         ("aws_instance.x", "create", None, {"tags": {BLUE: "owned"}}),
         ("aws_cloudformation_stack.x", "update", {}, {}),
         ("aws_vpc_block_public_access_options.x", "create", None, {}),
-        ("awscc_ec2_subnet.x", "delete", {"id": "subnet-pub-a"}),
+        ("awscc_eks_cluster.x", "create", None, {"name": "green"}),
     ],
 )
 def test_what_is_not_followed_is_counted(check, change):

@@ -35,8 +35,9 @@ def test_a_review_points_to_no_section_that_the_rules_lack(judge, output):
 
 def test_a_review_lists_what_it_could_not_judge(judge):
     result = judge(recorded("late"), output="markdown")
-    assert result.status == 0
-    assert "- `aws_subnet.late[0]`: its tags are unknown until apply." in result.out.partition("#### Not judged")[2]
+    listed = result.out.partition("#### Not judged")[2]
+    assert result.status == 2 and listed.count(": its tags are unknown until apply. That could affect ") == 2
+    assert "aws_subnet.late" not in listed and "`--list-unjudged` shows the 1 other thing not judged." in listed
 
 
 def test_a_plain_check_has_each_command_whole_and_its_changes(offline):

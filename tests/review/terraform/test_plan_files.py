@@ -26,7 +26,7 @@ from tests.review.terraform.recorded import change, recorded
         (b'{"a": "\xe9"}', "is not UTF-8"),
         ({"format_version": "2.0", "resource_changes": []}, "has format version '2.0'"),
         ({"planned_values": {}, "errored": True}, "ended in an error"),
-        ({"resource_changes": [{"address": "a.b"}]}, "an item lacks 'change'"),
+        ({"resource_changes": [{"address": "a.b", "type": "a"}]}, "resource_changes[0] lacks change"),
         pytest.param(b"[" * 100_000, "is nested too deeply", id="deep"),
         ({"resource_changes": "none"}, "is not as `terraform show -json` writes it"),
     ],
@@ -63,7 +63,7 @@ def test_a_plan_past_the_limit_is_refused(judge, monkeypatch):
 def test_an_address_splits_only_outside_its_keys():
     address = 'module.a["x.y\\"].z"].module.b[0].aws_subnet.c["module.d"]'
     resource = planfile.Planned(address, "aws_subnet", (), {}, {}, {})
-    assert (resource.modules, resource.name) == ((("a", '["x.y\\"].z"]'), ("b", "[0]")), "c")
+    assert (resource.modules, resource.block) == ((("a", '["x.y\\"].z"]'), ("b", "[0]")), "aws_subnet.c")
 
 
 def test_a_snapshot_and_events_that_powershell_saved_read_the_same(cli, tmp_path):

@@ -10,6 +10,7 @@ from tests.review.terraform.recorded import (
     PRIVATE,
     PUBLIC,
     add,
+    blocked,
     change,
     delete,
     id_of,
@@ -222,21 +223,20 @@ def test_a_plan_without_its_configuration_raises_no_false_alarm(judge):
     plan = recorded("replace")
     del plan["configuration"]
     result = judge(plan)
-    assert worse(result) == {}
-    assert f"{NET}aws_route_table_association.public[0]" in unjudged(result)
+    assert f"{NET}aws_route_table_association.public[0]" in blocked(result)
 
 
 def test_a_replacement_whose_zone_is_unknown_is_not_judged(judge):
     plan = recorded("replace")
     del change(plan, PUBLIC[0])["after"]["availability_zone"]
     result = judge(plan)
-    assert worse(result) == {}
+    assert id_of(PUBLIC[0]) in blocked(result)[PUBLIC[0]]
     assert "its zone is unknown until apply" in [each["reason"] for each in result.json["unjudged"]]
 
 
-def test_unknown_tags_are_named_and_do_not_fail_the_plan(judge):
+def test_unknown_tags_are_named_and_are_no_pass_on_a_subnet_in_use(judge):
     result = judge(recorded("late"))
-    assert worse(result) == {}
+    assert blocked(result) == {address: [id_of(address)] for address in PRIVATE}
     assert unjudged(result) == dict.fromkeys([*PRIVATE, "aws_subnet.late[0]"], "its tags are unknown until apply")
 
 

@@ -46,6 +46,7 @@ def hidden(judge):
     """`hidden(plan, edit)` shows that the plan gives the secret away, and no longer once `edit` has marked it."""
 
     def check(plan, edit, **options):
+        options["flags"] = ["--list-unjudged"]
         plain, marked = judge(plan, **options), deepcopy(plan)
         assert SECRET in "".join(judge(plan, output="text", **options)[1:])
         edit(marked)
@@ -129,16 +130,16 @@ def test_a_for_each_key_that_is_the_secret_is_hidden(hidden):
     assert r"aws_subnet.edge[\"(sensitive)\"]" in result.out
 
 
-@pytest.mark.parametrize("values", [{"cidr_block": SECRET}, {"vpc_id": f"vpc-{SECRET}"}])
-def test_an_attribute_is_hidden_in_an_error_and_in_what_is_not_judged(hidden, values):
-    marks = dict.fromkeys(values, True)
-    result = hidden(new_subnet("aws_subnet.edge", **values), lambda p: mark(p, "aws_subnet.edge", **marks))
-    assert "aws_subnet.edge" in result.out + result.err
+def test_an_attribute_is_hidden_in_what_is_not_judged_and_left_out_of_an_error(hidden, judge):
+    plan = new_subnet("aws_subnet.edge", vpc_id=f"vpc-{SECRET}")
+    assert "aws_subnet.edge" in hidden(plan, lambda p: mark(p, "aws_subnet.edge", vpc_id=True)).out
+    error = judge(new_subnet("aws_subnet.edge", cidr_block=SECRET)).err
+    assert "aws_subnet.edge: cidr_block must be an address block" in error and SECRET not in error
 
 
 def test_a_tag_of_the_wrong_kind_is_not_quoted(judge):
     result = judge(new_subnet("aws_subnet.edge", tags_all={"Name": [SECRET]}))
-    assert "aws_subnet.edge: a list is not text" in result.err
+    assert "aws_subnet.edge: tags_all: each value must be text" in result.err and SECRET not in result.err
 
 
 def test_a_cluster_s_name_is_hidden(hidden):

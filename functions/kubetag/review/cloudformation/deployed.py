@@ -14,7 +14,8 @@ from kubetag.tags import Tags
 
 LOGICAL_ID = "aws:cloudformation:logical-id"
 
-_CDK_EXPORT = re.compile(r"(.+):ExportsOutput(?:Ref(\w+)|FnGetAtt(\w+)GroupId)[0-9A-F]{8}")
+_CDK_OUTPUT = re.compile(r"(?:Exports|Publish)Output(?:Ref(\w+)|FnGetAtt(\w+)GroupId)[0-9A-F]{8}")
+_CHILD = re.compile(r"-(\w+)-[A-Z0-9]{10,}(?=-|$)")
 _MAX_NAME = 128
 
 
@@ -38,6 +39,7 @@ class DeployedStacks(Protocol):
     def stack(self, name: str) -> Deployed | None: ...
     def nested(self, parent: Deployed, logical_id: str) -> Deployed | None: ...
     def export(self, name: str) -> str | None: ...
+    def output(self, stack: str, name: str) -> str | None: ...
     def stored_value(self, name: str) -> str | None: ...
     def template_at(self, url: str) -> Template | None: ...
 
@@ -50,11 +52,13 @@ class TaggedStacks:
         for resource, tags in _tagged(snapshot):
             if STACK_NAME in tags and LOGICAL_ID in tags:
                 self._ids[tags[STACK_NAME]][tags[LOGICAL_ID]] = resource
+        self._children: dict[str, set[str]] = defaultdict(set)
+        for match in (each for name in self._ids for each in _CHILD.finditer(name)):
+            self._children[match.string[: match.start()]].add(match[1])
 
     def stack(self, name: str) -> Deployed | None:
         """A stack may show only through those nested in it."""
-        nested = (re.match(rf"{re.escape(name)}-(\w+)-[A-Z0-9]{{10,}}(-|$)", each) for each in self._ids)
-        children = frozenset(match[1] for match in nested if match)
+        children = frozenset(self._children.get(name, ()))
         return Deployed(name, self._ids.get(name, {}), children=children) if name in self._ids or children else None
 
     def nested(self, parent: Deployed, logical_id: str) -> Deployed | None:
@@ -69,9 +73,14 @@ class TaggedStacks:
         return None
 
     def export(self, name: str) -> str | None:
-        """CDK names an export after its stack and resource."""
-        match = _CDK_EXPORT.fullmatch(name)
-        return self._ids.get(match[1], {}).get(match[2] or match[3]) if match else None
+        """CDK names an export after its stack and output."""
+        stack, _, output = name.rpartition(":")
+        return self.output(stack, output)
+
+    def output(self, stack: str, name: str) -> str | None:
+        """CDK names an output after its resource."""
+        match = _CDK_OUTPUT.fullmatch(name)
+        return self._ids.get(stack, {}).get(match[1] or match[2]) if match else None
 
     def stored_value(self, name: str) -> None:
         return None

@@ -20,11 +20,12 @@ _S3_URL = re.compile(r"https://(?:([^/]+)\.)?s3[.\w-]*\.amazonaws\.com(?:\.cn)?/
 
 
 class LiveStacks:
-    """A stack that cannot be read is an error. An export, parameter or template that cannot be read is unknown."""
+    """A stack that cannot be read is an error. An output, parameter or template that cannot be read is unknown."""
 
     def __init__(self, aws: Aws) -> None:
         self._aws = aws
         self.stack = cache(self._stack)
+        self._outputs = cache(self._read_outputs)
         self.stored_value = cache(self._stored_value)
         self.template_at = cache(self._template_at)
 
@@ -40,6 +41,15 @@ class LiveStacks:
 
     def export(self, name: str) -> str | None:
         return self._exports.get(name)
+
+    def output(self, stack: str, name: str) -> str | None:
+        return self._outputs(stack).get(name)
+
+    def _read_outputs(self, stack: str) -> dict[str, str]:
+        with suppress(*AWS_ERRORS):
+            raw = self._aws.client("cloudformation").describe_stacks(StackName=stack)["Stacks"][0]
+            return {each["OutputKey"]: each["OutputValue"] for each in raw.get("Outputs", ()) if "OutputValue" in each}
+        return {}
 
     def _stored_value(self, name: str) -> str | None:
         with suppress(*AWS_ERRORS):

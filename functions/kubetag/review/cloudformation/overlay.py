@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from ipaddress import ip_network
 
 from kubetag.estate.model import Source
+from kubetag.estate.shapes import route_table
 from kubetag.review import clusters
 from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation import routes, unfollowed
-from kubetag.review.cloudformation.intrinsics import Unresolved, unknowns
+from kubetag.review.cloudformation.clusters import add_scaling_group, change_cluster, subnets_of
 from kubetag.review.cloudformation.stack import Resource, Stack
-from kubetag.review.cloudformation.tags import initial_tags, update_tags
+from kubetag.review.cloudformation.tags import retagging, update_tags
+from kubetag.review.cloudformation.values import Unresolved, ids_in, missing_from
 from kubetag.review.draft import Draft, New, SubnetFacts
 from kubetag.review.terms import Address, Doubt
+from kubetag.review.unfollowed import may_change
 
 # In the order that they depend on each other.
 _MADE = (r.VPC, r.SUBNET, r.TABLE, r.GATEWAY, r.NAT, r.GROUP)
@@ -31,7 +34,6 @@ class StackOverlay:
         links = [each for each in resources if each.type in routes.LINKS and routes.is_changed(each)]
         routes.ask_about_undeclared(declared, self._draft)
         for stack in (each for each in self._stacks if each.is_read):
-            unfollowed.list_changes(stack, self._draft)
             self._delete_from(stack)
         for resource in resources:
             self._change_what_exists(resource)
@@ -39,29 +41,33 @@ class StackOverlay:
             for resource in resources:
                 if resource.type == kind and resource.is_made:
                     self._create(resource)
-        self._relink([each for each in links if routes.is_clear(each, each.address, self._draft)])
+        self._relink(links)
         for resource in resources:
             if resource.type in r.CLUSTERS:
-                self._cluster(resource)
-
-    def _depends(self, resource: Resource, what: str, value: Unresolved, *affected: str) -> None:
-        self._draft.doubt(Doubt(resource.address, f"{what} depends on {value.needs}, which is unknown"), *affected)
+                change_cluster(resource, self._draft)
+            elif resource.type == r.SCALING_GROUP and resource.deployed_id is None:
+                add_scaling_group(resource, self._draft)
+        for stack in (each for each in self._stacks if each.is_read):
+            unfollowed.list_changes(stack, self._draft)
 
     def _can_judge(self, resource: Resource) -> bool:
         draft = self._draft
-        if resource.type not in JUDGED:
+        if resource.type not in JUDGED and resource.type != r.SCALING_GROUP:
             if right := _SPELLINGS.get(resource.type.lower()):
                 raise resource.stack.template.error(f"Resources.{resource.name}.Type", f"must be spelt {right}")
             return False
-        if isinstance(resource.condition, Unresolved) and not resource.is_certain:
-            affected = routes.subject(resource) if resource.type in routes.LINKS else ""
-            self._depends(resource, "its condition", resource.condition, affected)
-            if resource.type == r.SUBNET:
-                draft.blind.add((resource.text("VpcId"), self._zone(resource)))
-            return False
-        if resource.type == r.NESTED and not resource.child.is_read:
-            draft.doubt(Doubt(resource.address, "its nested template could not be read"))
-        return True
+        if resource.is_certain or resource.type in (*routes.LINKS, r.NESTED):
+            return True
+        self._may_go(resource, "its condition is", resource.condition)
+        draft.unknowns.has_options = True
+        return draft.variant.with_options
+
+    def _may_go(self, resource: Resource, what: str, unknown: object) -> None:
+        draft, key = self._draft, str(resource.id) if resource.type == r.SUBNET else resource.deployed_id
+        tables = map(route_table, draft.all(Source.ROUTE_TABLES) if key and resource.type == r.GATEWAY else ())
+        affected = [key, *(table.id for table in tables if key in table.targets)] if key else []
+        affected += [raw["SubnetId"] for raw in draft.all(Source.SUBNETS) if raw["VpcId"] == key] if key else []
+        may_change(draft, draft.tool.unknown(resource.address, what, missing_from(unknown)), affected)
 
     def _delete_from(self, stack: Stack) -> None:
         # What a macro or a loop would make looks just like what has been taken out.
@@ -73,8 +79,10 @@ class StackOverlay:
         if not stack.knows_previous:
             self._delete_all(stack, but=set(stack.resources))
             for name in sorted(set(stack.deployed.children) - stack.resources.keys()):
-                reason = "this nested stack is deployed, and goes if the deployed template declares it; pass --previous"
-                self._draft.doubt(Doubt(Address(name, stack.label), reason, blocking=True))
+                reason = "this nested stack is deployed, and goes if the deployed template declares it"
+                self._draft.doubts.append(
+                    Doubt(Address(name, stack.label), reason, "Pass --previous.", needs_input=True)
+                )
 
     def _delete_all(self, stack: Stack, but: set[str]) -> None:
         """For a stack of which only the ids are known."""
@@ -82,8 +90,8 @@ class StackOverlay:
             if name not in but:
                 address = Address(name, stack.label)
                 self._draft.remove(key, address)
-                self._draft.remove_scaling_group(key, address)
-                clusters.remove(self._draft, key, address)
+                clusters.remove_scaling_group(self._draft, key, address)
+                clusters.remove(self._draft, key, (), address)
 
     def _delete(self, old: Resource) -> None:
         draft = self._draft
@@ -95,14 +103,13 @@ class StackOverlay:
             if not old.child.is_read:
                 self._delete_all(old.child, but=set())
         elif old.type in r.CLUSTERS:
-            clusters.remove(draft, str(old.id), old.address)
+            clusters.remove(draft, str(old.id), subnets_of(old), old.address)
         elif old.type == r.SCALING_GROUP:
-            draft.remove_scaling_group(str(old.deployed_id), old.address)
+            clusters.remove_scaling_group(draft, str(old.deployed_id), old.address)
         elif old.type in _TAGGED:
             draft.anchor(old.address, old.deployed_id, True)
             draft.remove(str(old.deployed_id), old.address)
-        elif old.type in routes.LINKS and routes.is_clear(old, old.address, draft):
-            draft.anchor(old.address, routes.subject(old), True)
+        elif old.type in routes.LINKS:
             routes.undo(old, old.address, draft)
 
     def _change_what_exists(self, resource: Resource) -> None:
@@ -115,9 +122,7 @@ class StackOverlay:
                 draft.remove(key, resource.address)
             return
         if isinstance(resource.replacement, Unresolved):
-            self._depends(resource, "whether it is replaced", resource.replacement, key)
-        if key not in draft.items:
-            return
+            self._may_go(resource, "whether it is replaced is", resource.replacement)
         update_tags(resource, key, draft)
         if old and resource.type == r.SUBNET and _has_ipv6(old) != _has_ipv6(resource):
             draft.set_ipv6(key, _has_ipv6(resource), resource.address)
@@ -126,14 +131,17 @@ class StackOverlay:
 
     def _create(self, resource: Resource) -> None:
         draft, vpc = self._draft, resource.text("VpcId")
-        new = New(str(resource.id), resource.address, initial_tags(resource, draft), resource.deployed_id)
+        new = New(str(resource.id), resource.address, retagging({}, resource.tags, {}, draft), resource.deployed_id)
         if resource.type in (r.SUBNET, r.TABLE):
             draft.anchor(resource.address, vpc, True)
+            vpc = vpc or draft.unknown_vpc(
+                ids_in(resource["VpcId"]) if resource.type == r.SUBNET else frozenset(), new.address
+            )
         match resource.type:
             case r.VPC:
                 draft.add_vpc(new)
             case r.SUBNET:
-                self._subnet(resource, new)
+                self._subnet(resource, new, str(vpc))
             case r.TABLE:
                 draft.add(Source.ROUTE_TABLES, new, VpcId=vpc)
             case r.GATEWAY:
@@ -143,27 +151,30 @@ class StackOverlay:
             case r.GROUP:
                 draft.add(Source.SECURITY_GROUPS, new, VpcId=vpc)
 
-    def _subnet(self, resource: Resource, new: New) -> None:
+    def _subnet(self, resource: Resource, new: New, vpc: str) -> None:
         block = resource.text("CidrBlock")
         try:
             ip_network(block or "::/0", strict=False)
         except ValueError:
             raise resource.error("CidrBlock", f"{block!r} is not an address block") from None
+        draft, zone, wanted = (
+            self._draft,
+            self._zone(resource),
+            resource["AvailabilityZone"] or resource["AvailabilityZoneId"],
+        )
+        if not resource.text("VpcId"):
+            draft.unknown(new.address, "its VPC is", missing_from(resource["VpcId"]), retags=[new.replaces or new.id])
+        elif not zone:
+            draft.unknown(new.address, "its zone is", missing_from(wanted), retags=[new.id])
         facts = SubnetFacts(
-            vpc=resource.text("VpcId"),
-            zone=self._zone(resource),
+            vpc=vpc,
+            zone=zone or draft.unknown_zone(repr(wanted or new.address), new.address),
             block=block,
             ipv6=_has_ipv6(resource),
             ipv6_only=resource["Ipv6Native"] == "true",
             outpost=str(resource["OutpostArn"] or "") or None,
         )
-        needed = [resource["VpcId"], resource["AvailabilityZone"], resource["AvailabilityZoneId"]]
-        needed += [*resource.tags, *resource.tags.values()] if new.tags is None else []
-        if missing := next(unknowns(needed), None):
-            self._depends(resource, "it", missing)
-            self._draft.blind.add((facts.vpc, facts.zone))
-        else:
-            self._draft.add_subnet(new, facts)
+        draft.add_subnet(new, facts)
 
     def _zone(self, resource: Resource) -> str | None:
         region = self._draft.region
@@ -175,39 +186,10 @@ class StackOverlay:
     def _relink(self, links: list[Resource]) -> None:
         for link in links:
             # An old link that is unknown rests on a previous parameter, and the new one takes its place.
-            if link.old and not any(unknowns([link.old[name] for name in routes.LINKS[link.type][:2]])):
+            if link.old and not missing_from([link.old[name] for name in routes.LINKS[link.type][:2]]):
                 routes.undo(link.old, link.address, self._draft)
         for link in links:
-            self._draft.anchor(link.address, routes.subject(link), True)
             routes.make(link, self._draft)
-
-    def _cluster(self, resource: Resource) -> None:
-        old = resource.old
-        is_same = old is not None and old.id == resource.id
-        if not is_same:
-            self._add_cluster(resource)
-        auto_mode = _auto_mode(resource)
-        if old and is_same and _auto_mode(old) == auto_mode:
-            return
-        if missing := next(unknowns([auto_mode, resource.id if auto_mode == "true" else None]), None):
-            self._depends(resource, "Auto Mode", missing)
-        elif auto_mode == "true":
-            clusters.enable_auto_mode(self._draft, str(resource.id), resource.address)
-
-    def _add_cluster(self, resource: Resource) -> None:
-        draft, subnets = self._draft, resource.cluster_setting("ResourcesVpcConfig", "SubnetIds")
-        if isinstance(resource.id, Unresolved):
-            self._depends(resource, "its name", resource.id)
-            return
-        if resource.old and isinstance(resource.old.id, str) and not resource.is_retained("UpdateReplacePolicy"):
-            clusters.remove(draft, resource.old.id, resource.address)
-        known = [each for each in subnets if isinstance(each, str)] if isinstance(subnets, list) else []
-        draft.anchor(resource.address, next(iter(known), None), True)
-        clusters.add(draft, resource.id, known, resource.address)
-
-
-def _auto_mode(cluster: Resource) -> object:
-    return cluster.cluster_setting("KubernetesNetworkConfig", "ElasticLoadBalancing", "Enabled")
 
 
 def _has_ipv6(subnet: Resource) -> bool:

@@ -7,12 +7,15 @@ from functools import partial
 from kubetag.advice import lasting_fix
 from kubetag.review.cloudformation.assembly import StackCode
 from kubetag.review.cloudformation.deployed import Deployed, DeployedStacks
+from kubetag.review.cloudformation.intrinsics import MAX_STEPS
 from kubetag.review.cloudformation.overlay import JUDGED, StackOverlay
+from kubetag.review.cloudformation.resource_types import SUBNET
+from kubetag.review.cloudformation.routes import ASSOCIATION, ROUTE
 from kubetag.review.cloudformation.sensitive import add_deployed
 from kubetag.review.cloudformation.stack import Environment, Stack
 from kubetag.review.draft import Draft
 from kubetag.review.secrets import Secrets
-from kubetag.review.terms import Address, Doubt, Tool
+from kubetag.review.terms import ELSEWHERE, Address, Doubt, Tool
 from kubetag.wording import listing
 
 Where = tuple[str, str]
@@ -28,6 +31,7 @@ class StackUpdates:
         "template",
         "deployment",
         "check --stack, and pass the stack's own --region, --profile or --snapshot",
+        "Set it in the template.",
         _declare,
         partial(lasting_fix, "CloudFormation"),
     )
@@ -38,18 +42,21 @@ class StackUpdates:
     def lay_over(self, draft: Draft) -> None:
         where = (draft.account, draft.region)
         place = Environment(draft, self._places[where], self.secrets)
-        place.stacks += [self._stack(code, place) for code in self._stacks if where in self._targets(code)]
-        StackOverlay(draft, place.stacks).run()
-        add_deployed(place.stacks, self.secrets)
+        here = [code for code in self._stacks if where in self._targets(code)]
+        stacks = [self._stack(code, place) for code in here]
+        place.stacks |= {code.name: stack for code, stack in zip(here, stacks, strict=True)}
+        StackOverlay(draft, stacks).run()
+        place.budget.left = MAX_STEPS  # Secrets must be found however little is left.
+        add_deployed(stacks, self.secrets)
 
     def doubts(self) -> list[Doubt]:
-        """A stack for somewhere else fails the check only if nothing else was judged."""
         away = [code for code in self._stacks if not self._targets(code)]
-        blocking = len(away) == len(self._stacks)
+        remedy, is_all = f"{ELSEWHERE} Or pick a stack with --stack.", len(away) == len(self._stacks)
         return [
-            Doubt(Address(code.name), f"the stack is for {_where(code)}, which was not read", blocking)
+            Doubt(Address(code.name), reason, remedy, at_risk=_may_differ(code), needs_input=is_all)
             for code in away
             if _has_network(code) or (code.previous and _has_network(code.previous))
+            for reason in [f"the stack is for {_where(code)}, which was not read"]
         ]
 
     def remarks(self) -> list[str]:
@@ -97,3 +104,12 @@ def _where(code: StackCode) -> str:
 def _has_network(code: StackCode) -> bool:
     bodies = code.template.section("Resources").values()
     return any(not isinstance(body, dict) or str(body.get("Type")) in JUDGED for body in bodies)
+
+
+def _may_differ(code: StackCode) -> tuple[str, ...]:
+    """Its subnets and their routes, unless it is known to be as it was."""
+    old = code.previous
+    if old and (old.template.body, old.parameters, old.tags) == (code.template.body, code.parameters, code.tags):
+        return ()
+    bodies = (old or code).template.section("Resources").items()
+    return tuple(name for name, b in bodies if isinstance(b, dict) and b.get("Type") in (SUBNET, ROUTE, ASSOCIATION))

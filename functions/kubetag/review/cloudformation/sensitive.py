@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from kubetag.errors import BadInput
 from kubetag.review.cloudformation import resource_types as r
-from kubetag.review.cloudformation.intrinsics import is_secret
 from kubetag.review.cloudformation.stack import Resource, Stack
+from kubetag.review.cloudformation.values import is_secret
 from kubetag.review.secrets import Secrets
 from kubetag.wording import short_id
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER  # type: ignore[import-untyped]
@@ -14,13 +15,17 @@ from kubetag.estate.shapes import partition
 from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation.assembly import nested_file
 from kubetag.review.cloudformation.deployed import Deployed, DeployedStacks
-from kubetag.review.cloudformation.intrinsics import Evaluator, Invalid, Unresolved, is_secret, unknowns
+from kubetag.review.cloudformation.intrinsics import EXPAND, Budget, Evaluator
 from kubetag.review.cloudformation.template import Template, is_no_echo, load_template
+from kubetag.review.cloudformation.values import Invalid, Unresolved, is_secret, unknowns
 from kubetag.review.draft import Draft
 from kubetag.review.secrets import Secrets
-from kubetag.review.terms import Address
+from kubetag.review.terms import ANY, Address, Missing
 
 MAX_NESTING, MAX_NESTED_STACKS = 10, 500
+_READ_LIVE = "Check against the account, with the right to read it, or check a cdk.out that has both stacks."
+_READ_STORED = "Check against the account, with the right to read it."
+_DEPLOY_FIRST = "Deploy what it comes from first, and give the value through a parameter."
 _STORED = "AWS::SSM::Parameter::Value<"
 _UNREAD = Template("a template that could not be read", {})
 # Any other is as good as its replacement: a security group is still on its nodes, and an instance still a node.
@@ -43,12 +48,12 @@ class Environment:
 
     def __init__(self, draft: Draft, deployments: DeployedStacks, secrets: Secrets) -> None:
         self.draft, self.deployments, self.secrets = draft, deployments, secrets
-        self.stacks: list[Stack] = []
+        self.stacks: dict[str, Stack] = {}
         """The proposed versions, without nested ones."""
-        self.nested_stacks = 0
+        self.nested_stacks, self.budget = 0, Budget()
         self.load_template = cache(load_template)
         self.live = dict(draft.items)
-        self.clusters = {raw["name"] for raw in draft.all(Source.EKS)}
+        self.clusters = set(draft.eks)
         zones = draft.all(Source.ZONES)
         ordinary = {raw["ZoneName"] for raw in zones if raw.get("ZoneType", ORDINARY_ZONE) == ORDINARY_ZONE}
         # Fn::GetAZs gives only the zones with a default subnet, if any has one.
@@ -76,7 +81,7 @@ class Stack:
     """The nested stacks whose properties are being worked out. An import among those must look elsewhere."""
 
     def __post_init__(self) -> None:
-        self.evaluator = Evaluator(self.template, self, self.place.secrets)
+        self.evaluator = Evaluator(self.template, self, self.place.secrets, self.place.budget)
         given = [each for each in self.parameters.values() if isinstance(each, str)]
         for name, declared in self.template.section("Parameters").items():
             if is_no_echo(declared):
@@ -91,6 +96,13 @@ class Stack:
             return False
         return self.template.file is None or self.previous.template.file != self.template.file or not self.depth
 
+    @cached_property
+    def is_unchanged(self) -> bool:
+        old = self.previous
+        return bool(
+            old and self.knows_previous and (old.template.body, old.parameters) == (self.template.body, self.parameters)
+        )
+
     @property
     def is_read(self) -> bool:
         return self.template is not _UNREAD
@@ -104,12 +116,22 @@ class Stack:
         except RecursionError:
             raise self.template.error(place, "it refers to itself, or through too long a chain") from None
 
+    def condition(self, body: Mapping[str, Any]) -> bool | Unresolved:
+        return self.evaluator.condition(body["Condition"]) if "Condition" in body else True
+
+    def value(self, expression: Any, condition: bool | Unresolved) -> Any:
+        return (
+            self.evaluator.value(expression)
+            if isinstance(condition, bool)
+            else self.evaluator.if_taken(expression, condition)
+        )
+
     @cached_property
     def entries(self) -> Mapping[str, Any]:
         with self.reading("Resources"):
             return self.evaluator.expanded(self.template.section("Resources"))
 
-    @property
+    @cached_property
     def unexpanded(self) -> list[str]:
         """The entries that are macros, or loops over what is unknown."""
         return [name for name in self.entries if name.startswith("Fn::")]
@@ -119,6 +141,15 @@ class Stack:
         """Without those whose condition is false."""
         declared = (Resource(self, name, body) for name, body in self.entries.items() if not name.startswith("Fn::"))
         return {each.name: each for each in declared if each.condition is not False}
+
+    @cached_property
+    def makes_vpc(self) -> bool:
+        return any(each.type == r.VPC and each.deployed_id is None for each in self.resources.values())
+
+    @cached_property
+    def launch_templates(self) -> dict[str | Unresolved, "Resource"]:
+        """By what Ref gives."""
+        return {each.id: each for each in self.resources.values() if each.type == r.LAUNCH_TEMPLATE}
 
     def family(self) -> Iterator["Stack"]:
         yield self
@@ -172,7 +203,7 @@ class Stack:
             "AWS::StackName": self.deployed.name,
         }
         if name.startswith("AWS::"):
-            return pseudo.get(name, Unresolved(f"{self.label} {name}", name))
+            return pseudo.get(name, self._unknown(name, name, _DEPLOY_FIRST, outside=False))
         if name in self.template.section("Parameters"):
             value = self._parameter(name)
             return self.evaluator.secret(value) if is_no_echo(self.template.section("Parameters")[name]) else value
@@ -185,43 +216,65 @@ class Stack:
 
     def zones(self, region: str) -> Any:
         known = self.place.zones if region in ("", self.place.draft.region) else None
-        return known or Unresolved(f"zones {region}", f"the zones of {region or self.place.draft.region}")
+        missing = Missing(
+            f"the zones of {region or self.place.draft.region}", "Name the zones, or take a new snapshot."
+        )
+        return known or Unresolved(f"zones {region}", missing, frozenset())
 
     def export(self, name: str) -> Any:
-        versions = [each.previous if self.is_previous else each for each in self.place.stacks]
-        for stack in (member for each in versions if each for member in each.family() if member is not self):
+        # CDK starts an export's name with that of its stack.
+        versions = filter(None, map(self._same_version, chain([name.partition(":")[0]], self.place.stacks)))
+        for stack in (member for each in versions for member in each.family() if member is not self):
             if name in stack.exports:
                 return stack.output(stack.exports[name])
-        return self.place.deployments.export(name) or Unresolved(f"export {name}", f"the export {name}")
+        missing = Missing(f"the export {name}", _READ_LIVE)
+        return self.place.deployments.export(name) or Unresolved(f"export {name}", missing)
+
+    def stack_output(self, stack: str, name: str, region: str, role: str) -> Any:
+        draft, missing = self.place.draft, Missing(f"the output {name} of the stack {stack}", _READ_LIVE)
+        if region not in ("", draft.region) or (role and f":{draft.account}:" not in role):
+            missing = missing._replace(remedy="Give the value through a parameter, as that stack is elsewhere.")
+        elif (known := self._same_version(stack)) and known is not self:
+            return known.output(name)
+        elif value := self.place.deployments.output(stack, name):
+            return value
+        return Unresolved(f"output {role} {region} {stack} {name}", missing)
+
+    def _same_version(self, name: str) -> "Stack | None":
+        stack = self.place.stacks.get(name)
+        return stack.previous if stack and self.is_previous else stack
+
+    def _unknown(self, name: str, what: str, remedy: str, outside: bool) -> Unresolved:
+        """What does not come from `outside` can name only what this stack has deployed."""
+        could_be = frozenset([ANY] if outside else self.deployed.ids.values())
+        return Unresolved(f"{self.label} {name}", Missing(what, remedy), could_be)
 
     @cached_property
     def _outputs(self) -> dict[str, Any]:
         with self.reading("Outputs"):
             outputs = self.evaluator.expanded(self.template.section("Outputs"))
-            return {
-                name: body
-                for name, body in outputs.items()
-                if isinstance(body, dict) and ("Condition" not in body or self.evaluator.condition(body["Condition"]))
-            }
+            return {name: body for name, body in outputs.items() if isinstance(body, dict) and self.condition(body)}
 
     @cached_property
     def exports(self) -> dict[str, str]:
         """The output of each export."""
         with self.reading("Outputs"):
-            exported = {key: self.evaluator.value(body.get("Export")) for key, body in self._outputs.items()}
+            exported = {
+                key: self.value(body.get("Export"), self.condition(body)) for key, body in self._outputs.items()
+            }
         return {str(each.get("Name")): key for key, each in exported.items() if isinstance(each, dict)}
 
     def output(self, name: str) -> Any:
         if name not in self._outputs:
-            return Unresolved(f"{self.label} {name}", f"the output {name} of {self.label}")
+            return self._unknown(name, f"the output {name} of {self.deployed.name}", _READ_LIVE, outside=False)
         with self.reading(f"Outputs.{name}"):
-            return self.evaluator.value(self._outputs[name].get("Value"))
+            return self.value(self._outputs[name].get("Value"), self.condition(self._outputs[name]))
 
     def _resource(self, name: str) -> "Resource | Unresolved":
         if name in self.resources:
             return self.resources[name]
         if name in self.entries or "Transform" in self.template.body or self.unexpanded:
-            return Unresolved(f"{self.label} {name}", f"the resource {name}")
+            return self._unknown(name, f"the resource {name}", EXPAND, outside=False)
         raise Invalid(f"there is no parameter or resource {name}")
 
     def _parameter(self, name: str) -> Any:
@@ -230,11 +283,12 @@ class Stack:
             raise Invalid(f"the parameter {name} must be a mapping with a Type")
         kind, value = str(declared.get("Type")), self.parameters.get(name, declared.get("Default"))
         if value is None:
-            return Unresolved(f"{self.label} {name}", f"the parameter {name}")
+            flag = "--previous-parameter" if self.is_previous else "--parameter"
+            return self._unknown(name, f"the parameter {name}", f"Pass {flag} {name}=VALUE.", outside=True)
         if kind.startswith(_STORED) and isinstance(value, str):
             stored = self.place.deployments.stored_value(value)
             if stored is None:
-                return Unresolved(f"stored {value}", f"the Systems Manager parameter {value}")
+                return Unresolved(f"stored {value}", Missing(f"the Systems Manager parameter {value}", _READ_STORED))
             value = self.deployed.resolved.get(name, stored) if self.is_previous else stored
         if "List" not in kind or not isinstance(value, str):
             return value
@@ -257,26 +311,33 @@ class Resource:
         path = self.metadata.get("aws:cdk:path") or stack.construct_paths.get(name, "")
         self.address = Address(name, stack.label, str(path))
         with stack.reading(f"Resources.{name}.Condition"):
-            self.condition = stack.evaluator.condition(body["Condition"]) if "Condition" in body else True
+            self.condition = stack.condition(body)
         self._values: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
         """A property's value. Only those that are asked for are evaluated."""
         if name not in self._values:
             with self.stack.reading(f"Resources.{self.name}.Properties.{name}"):
-                properties = self.body.get("Properties") or {}
-                if not isinstance(properties, dict):
-                    raise self.stack.template.error(f"Resources.{self.name}.Properties", "must be a mapping")
-                if properties.keys() & {"Fn::If", "Fn::Transform"}:
-                    whole = self.stack.evaluator.value({k: v for k, v in properties.items() if k.startswith("Fn::")})
-                    properties = properties | whole if isinstance(whole, dict) else {name: whole} | properties
-                self._values[name] = self.stack.evaluator.value(self.stack.evaluator.expanded(properties).get(name))
+                declared, unknown = self._declared
+                self._values[name] = self.stack.value(declared[name], self.condition) if name in declared else unknown
         return self._values[name]
 
-    @property
+    @cached_property
+    def _declared(self) -> tuple[Mapping[str, Any], Unresolved | None]:
+        """Its properties' expressions, and what stands for any other."""
+        properties, unknown = self.body.get("Properties") or {}, None
+        if not isinstance(properties, dict):
+            raise self.stack.template.error(f"Resources.{self.name}.Properties", "must be a mapping")
+        if properties.keys() & {"Fn::If", "Fn::Transform"}:
+            whole = self.stack.value({k: v for k, v in properties.items() if k.startswith("Fn::")}, self.condition)
+            properties = properties | whole if isinstance(whole, dict) else properties
+            unknown = whole if isinstance(whole, Unresolved) else None
+        return self.stack.evaluator.expanded(properties), unknown
+
+    @cached_property
     def properties(self) -> Any:
         with self.stack.reading(f"Resources.{self.name}.Properties"):
-            return self.stack.evaluator.value(self.body.get("Properties"))
+            return self.stack.value(self.body.get("Properties"), self.condition)
 
     def text(self, name: str) -> str | None:
         """None if it is absent or unknown."""
@@ -294,13 +355,18 @@ class Resource:
     @cached_property
     def tags(self) -> dict[str | Unresolved, str | Unresolved]:
         """Its stack's, and then its own."""
-        tags, listed = dict(self.stack.tags), self["Tags"] or []
-        for tag in [listed] if isinstance(listed, Unresolved) else listed:
+        return dict(self.stack.tags) | self.tags_in(self["Tags"], "Tags")
+
+    def tags_in(self, listed: Any, place: str) -> dict[str | Unresolved, str | Unresolved]:
+        tags: dict[Any, Any] = {}
+        for tag in (
+            listed if isinstance(listed, list) else [listed] if isinstance(listed, Unresolved | bool) else listed or ()
+        ):
             fields = {"Key": tag, "Value": tag} if isinstance(tag, Unresolved) else tag
             pair = (fields.get("Key"), fields.get("Value", "")) if isinstance(fields, dict) else (None, None)
             pair = pair if isinstance(pair[1], str) else (pair[0], pair[1] or "")
             if not all(isinstance(each, str | Unresolved) for each in pair):
-                raise self.error("Tags", "must be a list of Key and Value")
+                raise self.error(place, "must be a list of Key and Value")
             tags[pair[0]] = pair[1]
         return tags
 
@@ -347,6 +413,12 @@ class Resource:
         if live and isinstance(new, str):
             return bool(new != live)
         return self.old is not None and old != new and next(unknowns([new, old]), True)
+
+    @property
+    def is_custom(self) -> bool:
+        """CDK's own for EKS are not meant."""
+        is_custom = self.type.startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
+        return is_custom and not self.type.startswith("Custom::AWSCDK-EKS-")
 
     @property
     def is_made(self) -> bool:
@@ -397,7 +469,9 @@ class Resource:
 
     def _unknown(self, what: str) -> Unresolved:
         owner = self.id if self.type in _REPLACEABLE else self.address.key
-        return Unresolved(f"{owner} {what}", f"the {what} of {self.name}")
+        # A custom resource may look anything up, but in the stack of a new VPC it is there for that VPC.
+        could_be = frozenset([ANY] if self.is_custom and not self.stack.makes_vpc else ())
+        return Unresolved(f"{owner} {what}", Missing(f"the {what} of {self.name}", _DEPLOY_FIRST), could_be)
 
 
 @cache

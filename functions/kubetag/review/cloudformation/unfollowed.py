@@ -2,34 +2,36 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubetag.review import unfollowed
 from kubetag.review.cloudformation import resource_types as r
+from kubetag.review.cloudformation.intrinsics import EXPAND
 from kubetag.review.cloudformation.stack import Resource, Stack
+from kubetag.review.cloudformation.values import ids_in, missing_from
 from kubetag.review.draft import Draft
-from kubetag.review.terms import Address, Doubt
+from kubetag.review.terms import ANY, Address, Doubt, Ids
 
 _HARMLESS_MACROS = ("AWS::LanguageExtensions", "AWS::Serverless", "AWS::SecretsManager")
-_TAG_CALL = re.compile("(create|delete)[-_]?tags", re.IGNORECASE)
-_HOLDERS = (
-    "::MODULE",
-    "AWS::Serverless::Application",
-    "AWS::CloudFormation::StackSet",
-    "AWS::ServiceCatalog::CloudFormationProvisionedProduct",
-)
-_LAUNCHERS = (r.SCALING_GROUP, "AWS::EC2::LaunchTemplate")
+_WRITES_TAGS = re.compile(r"(create|delete)[-_]?tags|kubernetes\.io/(role|cluster)/", re.IGNORECASE)
+_HOLDERS = {
+    "AWS::CloudFormation::StackSet": unfollowed.STACK_SETS,
+    "AWS::ServiceCatalog::CloudFormationProvisionedProduct": unfollowed.PRODUCTS,
+}
+_APPLICATION, _MODULE = "AWS::Serverless::Application", "::MODULE"
+_UNREAD = "Check against the account, with the right to read it, or give TemplateURL as a local path."
 
 
 def list_changes(stack: Stack, draft: Draft) -> None:
-    draft.doubts += _macros(stack)
+    for doubt in _macros(stack):
+        unfollowed.may_change(draft, doubt, () if stack.is_unchanged else stack.deployed.ids.values())
+        _may_add_to(draft, (each.id for each in stack.resources.values() if each.type in (r.VPC, r.SUBNET, r.TABLE)))
     earlier = stack.previous.resources.values() if stack.previous else ()
     for each in (*stack.resources.values(), *(old for old in earlier if old.name not in stack.resources)):
-        # Compared by value, because a parameter can change what the same text means.
-        if (reason := _hidden_effect(each)) and not (each.old and each.old.properties == each.properties):
-            draft.doubt(Doubt(each.address, reason))
+        _list_hidden_effect(each, draft)
     for each in stack.resources.values():
-        if each.type in _LAUNCHERS or (each.type in (r.INSTANCE, *r.BALANCERS) and each.deployed_id is None):
+        is_new = each.type in (r.INSTANCE, *r.BALANCERS) and each.deployed_id is None
+        if (is_new or each.type in (r.SCALING_GROUP, r.LAUNCH_TEMPLATE)) and each.address.key not in draft.causes:
             unfollowed.list_changes(draft, each.address, each.old and _tagging(each.old), _tagging(each))
 
 
@@ -37,20 +39,58 @@ def _macros(stack: Stack) -> Iterator[Doubt]:
     named = stack.template.body.get("Transform") or []
     for name in map(str, named if isinstance(named, list) else [named]):
         if not name.startswith(_HARMLESS_MACROS):
-            yield Doubt(Address("Transform", stack.label), f"the macro {name} may change any resource")
+            yield Doubt(Address("Transform", stack.label), f"the macro {name} may change any resource", EXPAND)
     for name in stack.unexpanded:
-        yield Doubt(Address(name, stack.label), "its resources are unknown until deployment")
+        loop = stack.entries[name] if name.startswith("Fn::ForEach::") else None
+        missing = loop and missing_from(stack.evaluator.value(loop[1]))
+        doubt = stack.place.draft.tool.unknown(Address(name, stack.label), "its resources are", missing)
+        yield doubt if missing else doubt._replace(remedy=EXPAND)
 
 
-def _hidden_effect(resource: Resource) -> str | None:
-    if resource.type.endswith(_HOLDERS):
-        return unfollowed.HOLDS_OTHERS
-    if resource.type.startswith("AWS::EC2::VPCBlockPublicAccess"):
-        return unfollowed.BLOCKS_ACCESS
-    is_custom = resource.type.startswith(("Custom::", "AWS::CloudFormation::CustomResource"))
-    if is_custom and _TAG_CALL.search(json.dumps(resource.body)):
-        return "it is a custom resource that may write tags"
-    return None
+def _list_hidden_effect(resource: Resource, draft: Draft) -> None:
+    kind, address = resource.type, resource.address
+    if kind == r.NESTED and not (resource.is_certain or resource.stack.is_previous):
+        doubt = draft.tool.unknown(address, "its condition is", missing_from(resource.condition))
+    elif kind == r.NESTED and not (resource.stack.is_previous or resource.child.is_read):
+        doubt = Doubt(address, "its nested template could not be read", _UNREAD)
+    elif kind in (*_HOLDERS, _APPLICATION) or kind.endswith(_MODULE):
+        doubt = unfollowed.holds_others(address)
+    elif kind.startswith("AWS::EC2::VPCBlockPublicAccess"):
+        doubt = Doubt(address, unfollowed.BLOCKS_ACCESS)
+    elif resource.is_custom and _WRITES_TAGS.search(json.dumps(resource.body)):
+        remedy = "Try its tags with `kubetag explain --set`, and then pass --allow-unjudged."
+        doubt = Doubt(address, "it is a custom resource that may write tags", remedy)
+    else:
+        return
+    # Compared by value, because a parameter can change what the same text means.
+    is_changed = not (resource.is_certain and resource.old and resource.old.properties == resource.properties)
+    if is_changed or kind == r.NESTED:
+        unfollowed.may_change(draft, doubt, _affected(resource, draft) if is_changed else ())
+    if is_changed and doubt.remedy:
+        _may_add_to(draft, ids_in(resource.properties) - {ANY})
+
+
+def _affected(resource: Resource, draft: Draft) -> Ids:
+    stack = resource.stack
+    if resource.is_custom:
+        ids = ids_in([resource.properties, resource.old and resource.old.properties])
+        # An unknown parameter beside the ids that it names is taken for a key or a value.
+        return frozenset(each for each in ids - {ANY} or ids if not each.startswith("rtb-"))
+    if resource.type.endswith(_MODULE):
+        return frozenset(key for name, key in stack.deployed.ids.items() if name.startswith(resource.name))
+    if resource.type in _HOLDERS:
+        return unfollowed.held_by(draft, _HOLDERS[resource.type]) if resource.deployed_id else frozenset()
+    deployed = (
+        stack.place.deployments.nested(stack.deployed, resource.name)
+        if resource.type in (r.NESTED, _APPLICATION)
+        else None
+    )
+    return unfollowed.held_by(draft, re.escape(deployed.name)).union(deployed.ids.values()) if deployed else frozenset()
+
+
+def _may_add_to(draft: Draft, resources: Iterable[object]) -> None:
+    """What is not read may hold the routes or the other subnets of these resources' VPCs."""
+    draft.unknowns.incomplete.update(draft.vpc_of(str(each)) or "" for each in resources)
 
 
 def _tagging(resource: Resource) -> list[object]:

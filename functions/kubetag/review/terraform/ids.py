@@ -1,8 +1,11 @@
 """The id that each attribute of a plan holds: a real one, or the made-up one of a resource that the plan creates."""
 
+from functools import cache
+
 from kubetag.review.draft import Draft, main_table
+from kubetag.review.terms import ANY, Ids
 from kubetag.review.terraform.planfile import Planned
-from kubetag.review.terraform.references import References
+from kubetag.review.terraform.references import Candidates, References
 
 VPCS = ("aws_vpc",)
 SUBNETS = ("aws_subnet", "aws_default_subnet")
@@ -20,9 +23,10 @@ _PREFIXES = {
 }
 
 
-class Ids:
+class PlanIds:
     def __init__(self, references: References, draft: Draft) -> None:
-        self._references, self._draft = references, draft
+        self.references, self._draft = references, draft
+        self._could_be, self._named = cache(self._find_could_be), cache(self._find_named)
 
     def of(self, resource: Planned) -> str | None:
         """The id that a new resource gets."""
@@ -36,20 +40,33 @@ class Ids:
         """The id in an attribute: a real one, or that of the new resource which it refers to."""
         if not resource.is_unknown(attribute):
             return resource.after.get(attribute) or None
-        target = self._references.resolve(resource, attribute, types)
+        target = self.references.resolve(resource, attribute, types)
         return self.of(target) if target else None
 
     def table(self, resource: Planned, attribute: str, types: tuple[str, ...] = TABLES) -> str | None:
         key = self.value(resource, attribute, types)
         return key and main_table(key)
 
-    def possible(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> list[str]:
-        """The new resources that an attribute which could not be resolved may refer to."""
-        new, found = self._references.new, self._references.candidates(resource, attribute, types)
-        addresses = found.possible or [address for address, each in new.items() if each.type in types]
-        return [key for address in addresses if (key := self.of(new[address]))]
+    def could_be(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Ids:
+        """The one id in an attribute, or else all that it may be."""
+        if key := (self.table if types is TABLES else self.value)(resource, attribute, types):
+            return frozenset([key])
+        return self._could_be(self.references.candidates(resource, attribute, types), types)
 
     def named(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> list[str]:
         """The new resources that an expression refers to. Which one is meant does not always matter."""
-        new, found = self._references.new, self._references.candidates(resource, attribute, types)
-        return [] if found.may_exist else [str(self.of(new[address])) for address in found.named or found.possible]
+        return self._named(self.references.candidates(resource, attribute, types))
+
+    def _find_could_be(self, found: Candidates, types: tuple[str, ...]) -> Ids:
+        new = self.references.new
+        addresses = found.possible or [address for address, each in new.items() if each.type in types]
+        # What Terraform adopts exists already.
+        ids = {
+            ANY if new[each].type == "aws_default_subnet" else self.of(new[each]) or ANY for each in sorted(addresses)
+        }
+        ids |= {ANY} if found.may_exist or not ids else set()
+        return frozenset(map(main_table, ids) if types is TABLES else ids)
+
+    def _find_named(self, found: Candidates) -> list[str]:
+        addresses = () if found.may_exist else sorted(found.named or found.possible)
+        return [str(self.of(self.references.new[address])) for address in addresses]

@@ -1,12 +1,13 @@
 """Lays a plan's resources and tags over a draft, in the order that an apply would. routes.py does the routing."""
 
+from functools import cached_property
+
 from kubetag.estate.model import Source
-from kubetag.estate.shapes import Raw
-from kubetag.review import clusters
 from kubetag.review.draft import Draft, New, SubnetFacts
-from kubetag.review.terms import Doubt, Retagging
-from kubetag.review.terraform.ids import SUBNETS, VPCS, Ids
-from kubetag.review.terraform.planfile import PlanFile, Planned, reading
+from kubetag.review.terms import ANY, Retagging
+from kubetag.review.terraform.clusters import CLUSTER, GROUP, PlanClusters
+from kubetag.review.terraform.ids import SUBNETS, VPCS, PlanIds
+from kubetag.review.terraform.planfile import PlanFile, Planned
 from kubetag.review.terraform.planned_tags import PlannedTags
 
 # In the order that they depend on each other.
@@ -20,49 +21,47 @@ _REPLACED_IN_PLACE = ("aws_instance", "aws_security_group")
 
 
 class PlanOverlay:
-    def __init__(self, draft: Draft, plan: PlanFile, ids: Ids) -> None:
-        self._draft, self._plan, self._ids, self._tags = draft, plan, ids, PlannedTags(plan, draft.is_read)
+    def __init__(self, draft: Draft, plan: PlanFile, ids: PlanIds) -> None:
+        self._draft, self._plan, self._ids, self._tags = draft, plan, ids, PlannedTags(plan)
+        self._clusters = PlanClusters(draft, plan, ids)
 
     def run(self) -> None:
         resources, region = self._plan.resources, self._draft.region
         for resource in resources:
-            with reading(resource.address):
-                self._change_what_exists(resource)
-        created = [each for each in resources if each.creates and (each.after.get("region") or region) == region]
+            self._change_what_exists(resource)
+        created = [each for each in resources if each.creates and each.after.get("region") in (None, "", region)]
         for kind in _MADE:
             for resource in created:
                 if resource.type == kind:
-                    with reading(resource.address):
-                        self._create(resource)
-        self._single_tags([resource for resource in resources if resource.type == "aws_ec2_tag"])
+                    self._create(resource)
+        self._single_tags([each for each in resources if each.type == "aws_ec2_tag"])
         for resource in created:
-            if resource.type == "aws_eks_cluster":
-                self._cluster(resource)
+            if resource.type in (CLUSTER, GROUP):
+                self._clusters.create(resource)
             elif resource.type == "aws_default_subnet":
-                self._draft.doubt(Doubt(resource.place, "the plan does not say which default subnet it adopts"))
+                self._adopt_subnet(resource)
             elif resource.type == "aws_default_route_table":
                 self._draft.retag(self._ids.of(resource) or "", self._tags.of(resource), resource.place)
 
     def _change_what_exists(self, resource: Planned) -> None:
-        draft, key, name = self._draft, resource.before.get("id") or "", resource.before.get("name")
-        if resource.type == "aws_autoscaling_group" and resource.actions == ("delete",) and name:
-            draft.remove_scaling_group(name, resource.place)
-        elif resource.type == "aws_eks_cluster" and resource.deletes and name:
-            clusters.remove(draft, name, resource.place)
-        elif resource.type == "aws_eks_cluster" and name and _auto_mode(resource.after) > _auto_mode(resource.before):
-            clusters.enable_auto_mode(draft, name, resource.place)
-        elif resource.type in _TAGGED and key in draft.items:
-            if resource.updates or (resource.type in _REPLACED_IN_PLACE and resource.creates):
-                self._update(resource, key)
-            elif resource.deletes and resource.type in _DELETED:
-                draft.remove(key, resource.place)
+        draft, key = self._draft, resource.before.get("id") or ""
+        if resource.type in (CLUSTER, GROUP, "aws_elb") and not resource.is_in(draft.account, draft.region):
+            return
+        if resource.type in (CLUSTER, GROUP):
+            self._clusters.change(resource)
+        elif resource.type in _TAGGED and (
+            resource.updates or (resource.type in _REPLACED_IN_PLACE and resource.creates)
+        ):
+            self._update(resource, key)
+        elif resource.deletes and resource.type in _DELETED:
+            draft.remove(key, resource.place)
 
     def _update(self, resource: Planned, key: str) -> None:
         def changes(attribute: str) -> bool:
             return (resource.before.get(attribute) or None) != (resource.after.get(attribute) or None)
 
         tags = self._tags.of(resource)
-        if tags and resource.type == "aws_security_group" and resource.creates:
+        if resource.type == "aws_security_group" and resource.creates and key in self._draft.items:
             tags = tags._replace(before=self._draft.tags(key))
         self._draft.retag(key, tags, resource.place)
         later = resource.is_unknown("ipv6_cidr_block")
@@ -73,15 +72,15 @@ class PlanOverlay:
 
     def _create(self, resource: Planned) -> None:
         draft, tags = self._draft, self._tags.of(resource)
-        new = New(str(self._ids.of(resource)), resource.place, tags.after if tags else None, resource.before.get("id"))
+        new = New(str(self._ids.of(resource)), resource.place, tags, resource.before.get("id"))
         vpc = self._ids.value(resource, "vpc_id", VPCS)
         match resource.type:
             case "aws_vpc":
                 draft.add_vpc(new)
             case "aws_subnet":
-                draft.add_subnet(new, self._subnet(resource, vpc))
+                draft.add_subnet(new, self._subnet(resource, new, vpc))
             case "aws_route_table":
-                draft.add(Source.ROUTE_TABLES, new, VpcId=vpc)
+                draft.add(Source.ROUTE_TABLES, new, VpcId=vpc or draft.unknown_vpc(frozenset(), new.address))
             case "aws_internet_gateway":
                 draft.add(Source.GATEWAYS, new, Attachments=[{"VpcId": vpc}] if vpc else [])
             case "aws_nat_gateway":
@@ -89,54 +88,62 @@ class PlanOverlay:
             case "aws_security_group" if new.id not in draft.items:
                 draft.add(Source.SECURITY_GROUPS, new, VpcId=vpc)
 
-    def _subnet(self, resource: Planned, vpc: str | None) -> SubnetFacts:
-        after = resource.after
-        asked = "ipv6_cidr_block" in (self._plan.block(resource).get("expressions") or {})
+    def _subnet(self, resource: Planned, new: New, vpc: str | None) -> SubnetFacts:
+        draft, after = self._draft, resource.after
+        zone = after.get("availability_zone") or draft.zone_named(after.get("availability_zone_id"))
+        if not vpc or (vpc in draft.items and not zone):
+            draft.unknown(new.address, "its zone is" if vpc else "its VPC is", retags=[new.replaces or new.id])
+        asked = self._plan.in_code(resource, "ipv6_cidr_block")
         return SubnetFacts(
-            vpc=vpc,
-            zone=after.get("availability_zone") or self._draft.zone_named(after.get("availability_zone_id")),
+            vpc=vpc or draft.unknown_vpc(self._ids.could_be(resource, "vpc_id", VPCS), new.address),
+            zone=zone or draft.unknown_zone(resource.address, new.address),
             block=after.get("cidr_block"),
             ipv6=bool(after.get("ipv6_cidr_block")) or (asked and resource.is_unknown("ipv6_cidr_block")),
             ipv6_only=bool(after.get("ipv6_native")),
             outpost=after.get("outpost_arn"),
         )
 
+    def _adopt_subnet(self, resource: Planned) -> None:
+        """The zone's default subnet gets the tags in the code, and loses all others."""
+        draft, zone = self._draft, resource.after.get("availability_zone")
+        defaults = [raw for raw in draft.all(Source.SUBNETS) if raw.get("DefaultForAz")]
+        for key in (raw["SubnetId"] for raw in defaults if raw["AvailabilityZone"] == zone):
+            live = {name: value for name, value in draft.tags(key).items() if not name.startswith("aws:")}
+            tags = self._tags.of(resource)
+            draft.retag(key, tags._replace(before={} if tags.unknown_keys else live), resource.place)
+        if not zone:
+            draft.unknown(resource.place, "its zone is", retags=(raw["SubnetId"] for raw in defaults))
+
     def _single_tags(self, resources: list[Planned]) -> None:
-        draft = self._draft
         for resource in resources:
             if resource.deletes and (key := resource.before.get("resource_id")):
-                draft.retag(key, Retagging({resource.before["key"]: ""}, {}), resource.place)
+                self._draft.retag(key, Retagging({resource.before.get("key") or "": ""}, {}), resource.place)
         for resource in resources:
-            if not (resource.creates or resource.updates):
-                continue
-            key = self._ids.value(resource, "resource_id", tuple(_TAGGED))
-            if key is None:
-                draft.unknown(resource.place, "the resource that it tags is", *self._subnets_at_stake(resource))
-            elif key in draft.items and (resource.is_unknown("key") or resource.is_unknown("value")):
-                draft.unknown(resource.place, "its key or value is", key)
-            elif key in draft.items:
-                tag = {resource.after["key"]: resource.after.get("value") or ""}
-                draft.retag(key, Retagging({}, tag), resource.place)
+            if resource.creates or resource.updates:
+                self._single_tag(resource)
 
-    def _subnets_at_stake(self, tag: Planned) -> list[str]:
-        """None for a key that nothing reads, or for a tag on a new cluster's own security group."""
-        matters = tag.is_unknown("key") or self._draft.is_read(tag.after["key"])
-        if not matters or self._ids.named(tag, "resource_id", ("aws_eks_cluster",)):
-            return []
-        return self._ids.possible(tag, "resource_id", SUBNETS)
-
-    def _cluster(self, resource: Planned) -> None:
-        after = resource.after
-        if not after.get("name"):
-            self._draft.unknown(resource.place, "its name is")
+    def _single_tag(self, resource: Planned) -> None:
+        draft, name, value = self._draft, resource.after.get("key"), resource.after.get("value")
+        if name is None:
+            tags = Retagging({}, {}, unknown_keys=("",))
+        else:
+            tags = Retagging({}, {}, (name,)) if resource.is_unknown("value") else Retagging({}, {name: value or ""})
+        if key := self._ids.value(resource, "resource_id", tuple(_TAGGED)):
+            draft.retag(key, tags, resource.place)
             return
-        subnets = [each for each in (after.get("vpc_config") or [{}])[0].get("subnet_ids") or () if each]
-        subnets = subnets or self._ids.named(resource, "vpc_config", SUBNETS)
-        clusters.add(self._draft, after["name"], subnets, resource.place)
-        if _auto_mode(after):
-            clusters.enable_auto_mode(self._draft, after["name"], resource.place)
+        subnets = self._subnets_for(resource) if draft.keys.may_matter(name or "") else frozenset()
+        draft.unknown(resource.place, "the resource that it tags is", retags=subnets)
+        for subnet in subnets - {ANY}:
+            draft.unknowns.keys[subnet].append(name or "")
 
+    def _subnets_for(self, tag: Planned) -> frozenset[str]:
+        """None if it is for something else that is new, such as a cluster's own security group."""
+        is_other = not self._ids.named(tag, "resource_id", SUBNETS) and self._ids.named(
+            tag, "resource_id", self._others
+        )
+        return frozenset() if is_other else self._ids.could_be(tag, "resource_id", SUBNETS)
 
-def _auto_mode(cluster: Raw) -> bool:
-    network = (cluster.get("kubernetes_network_config") or [{}])[0]
-    return bool((network.get("elastic_load_balancing") or [{}])[0].get("enabled"))
+    @cached_property
+    def _others(self) -> tuple[str, ...]:
+        kinds = {each.type for each in self._plan.resources if each.creates and each.type.startswith("aws_")}
+        return tuple(kinds - {"aws_cloudformation_stack", "aws_ssm_parameter", *SUBNETS})

@@ -1,23 +1,22 @@
 """The parts of `terraform show -json PLAN` that kubetag reads. OpenTofu's output is the same."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kubetag.errors import BadInput
-from kubetag.estate.shapes import Raw, text
+from kubetag.estate.shapes import Raw
 from kubetag.files import MIB, decode, json_values, read_bytes
 from kubetag.review.secrets import Secrets
 from kubetag.review.terms import Address
+from kubetag.review.terraform import schema
 from kubetag.review.terraform.sensitive import secrets_of
 from kubetag.wording import glimpse
 
 MAX_BYTES = 256 * MIB
-_MISSHAPEN = (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError)
-"""What reading a value of the wrong shape raises."""
 
 Step = tuple[str, str]
 """One part of an address: a name, and its `[key]` as written or nothing."""
@@ -37,6 +36,7 @@ class Planned(NamedTuple):
 
     address: str
     type: str
+    """As the aws provider names it."""
     actions: tuple[str, ...]
     before: Raw
     after: Raw
@@ -69,8 +69,14 @@ class Planned(NamedTuple):
         return steps(self.address)[1:-2:2]
 
     @property
-    def name(self) -> str:
-        return steps(self.address)[-1][0]
+    def block(self) -> str:
+        """Its address within its module, without a key."""
+        return ".".join(name for name, _ in steps(self.address)[2 * len(self.modules) :])
+
+    def is_in(self, account: str, region: str) -> bool:
+        """For one that exists, as far as the plan says. Many are known by a name, which others may have elsewhere."""
+        its_region, its_account = f"{self.before.get('arn')}:::::".split(":")[3:5]
+        return (self.before.get("region") or its_region or region, its_account or account) == (region, account)
 
     def is_unknown(self, attribute: str) -> bool:
         return self.unknown.get(attribute) is True
@@ -80,16 +86,23 @@ class Planned(NamedTuple):
         return [key for key, unknown in marks.items() if unknown] if isinstance(marks, dict) else []
 
 
-class PlanFile(NamedTuple):
+@dataclass
+class PlanFile:
     resources: tuple[Planned, ...]
     """The managed resources, changed or not."""
-    late_reads: frozenset[str]
-    """The types of the data sources that are read only during apply."""
+    late_reads: tuple[Planned, ...]
+    """The data sources that are read only during apply."""
     configuration: Raw
     deferred: Mapping[str, str]
     """The addresses that a later plan will change, each with Terraform's reason."""
     complete: bool
     secrets: Secrets
+    _blocks: dict[int, dict[str, Raw]] = field(default_factory=dict)
+
+    @cached_property
+    def modules(self) -> set[tuple[Step, ...]]:
+        """Each instance of a module that has a resource, at any depth."""
+        return {each.modules[: n + 1] for each in (*self.resources, *self.late_reads) for n in range(len(each.modules))}
 
     def module(self, path: tuple[Step, ...]) -> Raw:
         """The code of a module; empty if the plan does not hold it."""
@@ -100,9 +113,13 @@ class PlanFile(NamedTuple):
         return (self.module(path[:-1]).get("module_calls") or {}).get(path[-1][0]) or {}
 
     def block(self, resource: Planned) -> Raw:
-        address = f"{resource.type}.{resource.name}"
         blocks = self.module(resource.modules).get("resources") or ()
-        return next((block for block in blocks if block.get("address") == address), {})
+        if id(blocks) not in self._blocks:
+            self._blocks[id(blocks)] = {block.get("address"): block for block in blocks}
+        return self._blocks[id(blocks)].get(resource.block, {})
+
+    def in_code(self, resource: Planned, attribute: str) -> bool:
+        return attribute in (self.block(resource).get("expressions") or {})
 
 
 def load_plan(path: Path) -> PlanFile:
@@ -112,41 +129,17 @@ def load_plan(path: Path) -> PlanFile:
     document, *more = json_values(decode(data, path), path)
     if problem := _not_a_plan(document, path) or ("holds several JSON documents; pass one plan" if more else None):
         raise BadInput(f"{path}: {problem}")
-    with checking_shape(path):
-        changes = document.get("resource_changes") or []
-        if not isinstance(changes, list) or not all(isinstance(each, dict) for each in changes):
-            raise TypeError("resource_changes is not a list of objects")
-        return PlanFile(
-            tuple(_planned(change, n) for n, change in enumerate(changes) if change.get("mode") != "data"),
-            frozenset(change["type"] for change in changes if change["change"]["actions"] == ["read"]),
-            _mapping(document.get("configuration")),
-            {
-                text(each["resource_change"]["address"]): str(each.get("reason", "unknown"))
-                for each in document.get("deferred_changes") or ()
-            },
-            document.get("complete") is not False,
-            secrets_of(document),
-        )
-
-
-@contextmanager
-def checking_shape(path: Path) -> Iterator[None]:
-    """The place is in the error's notes, where `reading` has put it."""
-    try:
-        yield
-    except _MISSHAPEN as error:
-        detail = f"an item lacks {error}" if isinstance(error, KeyError) else str(error)
-        place = "".join(f"{note}: " for note in getattr(error, "__notes__", ()))
-        raise BadInput(f"{path}: is not as `terraform show -json` writes it: {place}{detail}") from None
-
-
-@contextmanager
-def reading(place: str) -> Iterator[None]:
-    try:
-        yield
-    except _MISSHAPEN as error:
-        error.add_note(place)
-        raise
+    schema.check("plan", document)
+    changes = [(_planned(each), each.get("mode") == "data") for each in document.get("resource_changes") or ()]
+    deferred = document.get("deferred_changes") or ()
+    return PlanFile(
+        tuple(each for each, is_data in changes if not is_data),
+        tuple(each for each, _ in changes if each.actions == ("read",)),
+        document.get("configuration") or {},
+        {each["resource_change"]["address"]: str(each.get("reason", "unknown")) for each in deferred},
+        document.get("complete") is not False,
+        secrets_of(document),
+    )
 
 
 def _how_to_show(path: Path) -> str:
@@ -167,20 +160,11 @@ def _not_a_plan(document: Any, path: Path) -> str | None:
     return "is a plan that ended in an error, so it is incomplete; plan again" if document.get("errored") else None
 
 
-def _planned(raw: Raw, index: int) -> Planned:
-    with reading(f"resource_changes[{index}]"):
-        change = raw["change"]
-        if len(steps(raw["address"])) < 2 or not isinstance(change["actions"], list):
-            raise TypeError("it is not a resource with an address and a list of actions")
-        return Planned(
-            raw["address"],
-            text(raw["type"]),
-            tuple(change["actions"]),
-            *(_mapping(change.get(side)) for side in ("before", "after", "after_unknown")),
-        )
-
-
-def _mapping(value: Any) -> Raw:
-    if value and not isinstance(value, Mapping):
-        raise TypeError(f"a {type(value).__name__} stands where an object belongs")
-    return value or {}
+def _planned(raw: Raw) -> Planned:
+    if len(steps(raw["address"])) < 2:
+        raise schema.Misshapen("resource_changes has an address that is not of a resource")
+    change = raw["change"]
+    sides = (change.get(side) for side in ("before", "after", "after_unknown"))
+    return Planned(
+        raw["address"], raw["type"], tuple(change["actions"]), *(s if isinstance(s, dict) else {} for s in sides)
+    )

@@ -5,30 +5,25 @@ to a resource that is yet to be made, which usually leaves one candidate. Where 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from kubetag.estate.shapes import Raw
+from kubetag.controllers.grouping import by_key
 from kubetag.review.terraform.planfile import PlanFile, Planned, Step, steps
+from kubetag.review.terraform.sensitive import has_mark
+from kubetag.review.terraform.tracing import LOCAL, Target, Tracer
 
-_GIVE_IDS = ("aws_subnet", "aws_vpc", "aws_route_table", "aws_internet_gateway", "terraform_remote_state")
-_MAX_DEPTH = 40
-
-
-class _Target(NamedTuple):
-    """The instances of one resource block, or a `local` or `data` value. A step without a key stands for every key."""
-
-    modules: tuple[Step, ...]
-    type: str
-    instance: Step
-    hidden: bool = False
-    """The expression does not name it, but a local that the expression names could."""
+_NETWORK = ("aws_subnet", "aws_vpc", "aws_route_table", "aws_internet_gateway")
+_GIVE_IDS = (*_NETWORK, "awscc_ec2_", "terraform_remote_state")
+_ONE_EACH = (("aws_route", "route_table_id"), ("aws_ec2_tag", "resource_id"))
+_LOOKED_UP_BY = ("id", "vpc_id", "subnet_id", "route_table_id", "filter")
 
 
 class Candidates(NamedTuple):
-    named: tuple[str, ...]
+    named: frozenset[str]
     """The addresses of the new resources that the expression refers to."""
-    possible: tuple[str, ...]
+    possible: frozenset[str]
     """Those, and any that a local could be hiding."""
     may_exist: bool
     """It may also be the id of something that exists, found by a data source during apply."""
@@ -36,18 +31,18 @@ class Candidates(NamedTuple):
 
 class References:
     def __init__(self, plan: PlanFile) -> None:
-        self._plan = plan
+        self._plan, self._tracer = plan, Tracer(plan)
         self.new = {resource.address: resource for resource in plan.resources if resource.creates}
-        self._blocks: dict[tuple[str, ...], list[Planned]] = defaultdict(list)
-        self._of_type: dict[str, list[Planned]] = defaultdict(list)
-        self._inputs: dict[tuple[Step, ...], set[_Target]] = {}
-        for resource in plan.resources:
-            self._blocks[_block(resource.modules, resource.type, resource.name)].append(resource)
-            if resource.creates:
-                self._of_type[resource.type].append(resource)
-        self._late = any(kind.startswith(_GIVE_IDS) for kind in plan.late_reads)
-        self._known: dict[tuple[object, ...], Candidates] = {}
-        self._keys: dict[tuple[object, ...], dict[Candidates, list[str]]] = {}
+        self._replacing = by_key(self.new.values(), lambda each: (each.type, str(each.before.get("id"))))
+        self._blocks = by_key(plan.resources, _block)
+        self._under: dict[tuple[tuple[Step, ...], str], list[Planned]] = defaultdict(list)
+        """What is new or read late at any depth in each module: by its block, and all as what a local may hold."""
+        for each in (*self.new.values(), *plan.late_reads):
+            for depth in range(len(each.modules) + 1):
+                self._under[each.modules[:depth], each.block].append(each)
+                self._under[each.modules[:depth], LOCAL].append(each)
+        self._instances, self._candidates = cache(self._find_instances), cache(self._find_candidates)
+        self._pairs, self._peers = cache(self._find_pairs), cache(self._find_peers)
 
     def resolve(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Planned | None:
         """The new resource, of one of these types, whose id the attribute will hold."""
@@ -55,90 +50,70 @@ class References:
         if found.may_exist:
             return None
         if len(found.possible) == 1:
-            return self.new[found.possible[0]]
-        if old := resource.before.get(attribute):
-            for address in found.possible:
-                if self.new[address].before.get("id") == old:
-                    return self.new[address]
-        # Both sides have the same count or for_each keys, and the same ones are unknown: they pair up by key.
-        by_key = {_last_key(address): address for address in found.named}
-        if len(by_key) == len(found.named) and sorted(by_key) == self._peers(resource, attribute, types)[found]:
-            return self.new[by_key[_last_key(resource.address)]]
-        return None
+            return self.new[min(found.possible)]
+        old = resource.before.get(attribute)
+        for successor in (each for kind in types for each in self._replacing.get((kind, old), ())) if old else ():
+            if successor.address in found.possible:
+                return successor
+        return self._pairs(_block(resource), attribute, types, found).get(_last_key(resource.address))
 
     def candidates(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Candidates:
-        key = (resource.modules, resource.type, resource.name, attribute, types)
-        if key not in self._known:
-            block = self._plan.block(resource)
-            expression = (block.get("expressions") or {}).get(attribute)
-            targets = set(self._trace(resource.modules, expression, block, 0))
-            possible = {address for target in targets for address in self._instances(target, types)}
-            direct = [target for target in targets if not target.hidden]
-            named = {address for each in direct if each.type != "local" for address in self._instances(each, types)}
-            kinds = {target.type for target in direct}
-            may_exist = self._late and ("data" in kinds or ("local" in kinds and not named))
-            self._known[key] = Candidates(tuple(sorted(named)), tuple(sorted(possible)), may_exist)
-        return self._known[key]
+        return self._candidates(self._tracer.targets(resource, attribute), types)
 
-    def _peers(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> dict[Candidates, list[str]]:
-        """The keys of the block's instances whose attribute is unknown, by what it could stand for."""
-        block = _block(resource.modules, resource.type, resource.name)
-        if (block, attribute, types) not in self._keys:
-            keys = self._keys[block, attribute, types] = defaultdict(list)
-            for peer in sorted(self._blocks[block], key=lambda peer: _last_key(peer.address)):
-                if peer.is_unknown(attribute):
-                    keys[self.candidates(peer, attribute, types)].append(_last_key(peer.address))
-        return self._keys[block, attribute, types]
+    def _find_candidates(self, targets: frozenset[Target], types: tuple[str, ...]) -> Candidates:
+        direct = [each for each in targets if not each.hidden and each.block != LOCAL]
+        named = self._made(direct, types)
+        # A local may hold anything, so there only the data sources that are meant to give ids count.
+        behind_locals = [] if named else [each for target in targets for each in self._instances(target)]
+        reached = [each for target in direct for each in self._instances(target)]
+        reached += [each for each in behind_locals if each.type.startswith(_GIVE_IDS)]
+        return Candidates(named, self._made(targets, types), any(each.address in self._lookups for each in reached))
 
-    def _instances(self, target: _Target, types: Collection[str]) -> Iterator[str]:
-        if target.type == "local":
-            new = (each for kind in types for each in self._of_type[kind])
-            yield from (each.address for each in new if _starts(each.modules, target.modules))
-        for each in self._blocks.get(_block(target.modules, target.type, target.instance[0]), ()):
-            fits = _starts((*each.modules, steps(each.address)[-1]), (*target.modules, target.instance))
-            if fits and each.creates and each.type in types:
-                yield each.address
+    def _made(self, targets: Iterable[Target], types: tuple[str, ...]) -> frozenset[str]:
+        reached = (each for target in targets for each in self._instances(target))
+        return frozenset(each.address for each in reached if each.creates and each.type in types)
 
-    def _trace(self, path: tuple[Step, ...], expression: object, block: Raw, depth: int) -> Iterator[_Target]:
-        """Follows an expression of `block`, in the module at `path`, through variables, outputs and each.value."""
-        for (first, _), second, *rest in _references(expression) if depth < _MAX_DEPTH else ():
-            if first == "var" and path:
-                call = self._plan.call(path)
-                yield from self._trace(path[:-1], (call.get("expressions") or {}).get(second[0]), call, depth + 1)
-            elif first == "each" and second[0] == "value":
-                yield from self._trace(path, block.get("for_each_expression"), {}, depth + 1)
-            elif first == "module":
-                for name, output in (self._plan.module((*path, second)).get("outputs") or {}).items():
-                    if not rest or name == rest[0][0]:
-                        yield from self._trace((*path, second), output.get("expression"), {}, depth + 1)
-            else:
-                yield _Target(path, first, second)
-                yield from self._given(path, depth) if first == "local" and path else ()
+    @cached_property
+    def _lookups(self) -> set[str]:
+        """The data sources that are read during apply, but not those that look into a network which is new."""
 
-    def _given(self, path: tuple[Step, ...], depth: int) -> set[_Target]:
-        """Beyond its own resources, a module's locals can hold only what its variables were given."""
-        if path not in self._inputs:
-            self._inputs[path], call = set(), self._plan.call(path)
-            self._inputs[path] = {
-                target._replace(hidden=True)
-                for expression in (call.get("expressions") or {}).values()
-                for target in self._trace(path[:-1], expression, call, depth + 1)
-            }
-        return self._inputs[path]
+        def looks_into_new(read: Planned) -> bool:
+            unknown = (name for name in _LOOKED_UP_BY if has_mark(read.unknown.get(name)))
+            return any(self._made(self._tracer.targets(read, name), _NETWORK) for name in unknown)
 
+        return {read.address for read in self._plan.late_reads if not looks_into_new(read)}
 
-def _references(expression: object) -> Iterator[tuple[Step, ...]]:
-    """A plan follows each reference with its own prefixes, which say less: `a.b[0].id`, `a.b[0]`, `a.b`."""
-    if isinstance(expression, list):
-        for nested in expression:
-            for inner in nested.values():
-                yield from _references(inner)
-    elif isinstance(expression, dict):
-        previous = ""
-        for reference in expression.get("references") or ():
-            if not previous.startswith((f"{reference}.", f"{reference}[")) and len(steps(reference)) > 1:
-                yield steps(reference)
-            previous = reference
+    def _find_pairs(
+        self, block: tuple[str, ...], attribute: str, types: tuple[str, ...], found: Candidates
+    ) -> dict[str, Planned]:
+        """If both sides have the same count or for_each keys, and the same ones are unknown, they pair up by key."""
+        peers = self._peers(block, attribute, types).get(found, [])
+        pairs, keys = {_last_key(each): self.new[each] for each in found.named}, [_last_key(p.address) for p in peers]
+        if len(pairs) == len(found.named) and sorted(pairs) == sorted(keys):
+            return pairs
+        # As many equal routes as tables, or equal tags as resources, make one for each. Which gets which is no matter.
+        is_equal = all((each.type, attribute) in _ONE_EACH and each.after == peers[0].after for each in peers)
+        if is_equal and len(set(keys)) == len(keys) == len(found.possible):
+            return dict(zip(keys, (self.new[each] for each in sorted(found.possible)), strict=True))
+        return {}
+
+    def _find_peers(
+        self, block: tuple[str, ...], attribute: str, types: tuple[str, ...]
+    ) -> dict[Candidates, list[Planned]]:
+        """The block's instances whose attribute is unknown, by what it could stand for."""
+        peers = (each for each in self._blocks[block] if each.is_unknown(attribute))
+        return by_key(peers, lambda peer: self.candidates(peer, attribute, types))
+
+    def _find_instances(self, target: Target) -> list[Planned]:
+        exact = target.modules
+        while exact and exact not in self._plan.modules:
+            exact = exact[:-1]
+        return [
+            each
+            for each in self._under.get((exact, target.block), ())
+            if target.block == LOCAL or len(each.modules) == len(target.modules)
+            if _starts(each.modules, target.modules) and target.key in ("", steps(each.address)[-1][1])
+        ]
 
 
 def _starts(actual: tuple[Step, ...], start: tuple[Step, ...]) -> bool:
@@ -146,8 +121,8 @@ def _starts(actual: tuple[Step, ...], start: tuple[Step, ...]) -> bool:
     return len(actual) >= len(start) and all(step in (theirs, (theirs[0], "")) for step, theirs in pairs)
 
 
-def _block(modules: tuple[Step, ...], kind: str, name: str) -> tuple[str, ...]:
-    return (*(module for module, _ in modules), kind, name)
+def _block(resource: Planned) -> tuple[str, ...]:
+    return (*(module for module, _ in resource.modules), resource.block)
 
 
 def _last_key(address: str) -> str:

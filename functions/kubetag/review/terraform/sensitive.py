@@ -21,7 +21,7 @@ def secrets_of(plan: Raw) -> Secrets:
     versions, marks = defaultdict[str, list[Any]](list), defaultdict[str, list[Any]](list)
     for address, values, marked in _versions(plan):
         versions[address].append(values)
-        marks[address] += [marked] if _has_mark(marked) else []
+        marks[address] += [marked] if has_mark(marked) else []
     secret_defaults = _defaults_use(plan, variables)
     for address, sides in versions.items():
         for secret in (each for mark in marks[address] for values in sides for each in _marked(values, mark)):
@@ -60,9 +60,9 @@ def _variables(plan: Raw) -> dict[str, Any]:
     }
 
 
-def _has_mark(mark: Any) -> bool:
+def has_mark(mark: Any) -> bool:
     inner = mark.values() if isinstance(mark, dict) else mark if isinstance(mark, list) else ()
-    return mark is True or any(map(_has_mark, inner))
+    return mark is True or any(map(has_mark, inner))
 
 
 def _marked(value: Any, mark: Any) -> Iterator[Any]:
@@ -90,9 +90,15 @@ def _marked_keys(mark: Any, resources: Sequence[Raw]) -> Iterator[str | None]:
 def _defaults_use(plan: Raw, variables: Raw) -> bool:
     """Whether a provider's `default_tags` refer to one of these variables."""
     providers = ((plan.get("configuration") or {}).get("provider_config") or {}).values()
-    blocks = (block for each in providers for block in (each.get("expressions") or {}).get("default_tags") or ())
-    references = {name for block in blocks for name in (block.get("tags") or {}).get("references") or ()}
+    references = {name for each in providers for name in default_tags(each).get("references") or ()}
     return any(f"var.{name}" in references for name in variables)
+
+
+def default_tags(provider: Raw) -> Raw:
+    """The expression. Other providers have a `default_tags` too, which is no block."""
+    blocks = (provider.get("expressions") or {}).get("default_tags")
+    tags = blocks[0].get("tags") if blocks and isinstance(blocks, list) else None
+    return tags if isinstance(tags, dict) else {}
 
 
 def _default_keys(values: Raw, variables: Raw, all_secret: bool) -> Iterator[str]:

@@ -5,14 +5,12 @@ import re
 from kubetag.review import unfollowed
 from kubetag.review.draft import Draft
 from kubetag.review.terms import Doubt
-from kubetag.review.terraform.planfile import PlanFile
+from kubetag.review.terraform.planfile import PlanFile, Planned
 
+_HOLDERS = ("aws_cloudformation_stack", "aws_cloudcontrolapi_resource", "aws_servicecatalog_provisioned_product")
 _HIDDEN_EFFECTS = {
-    r"aws_(cloudformation_stack|cloudcontrolapi_resource|servicecatalog_provisioned_product)": unfollowed.HOLDS_OTHERS,
     r"aws(cc_ec2)?_vpc_block_public_access": unfollowed.BLOCKS_ACCESS,
-    r"awscc_(ec2_(vpc$|vpc_gateway|subnet|route|(internet|nat)_gateway|security_group$)|eks_cluster)": (
-        "kubetag does not read the awscc provider's resources"
-    ),
+    r"awscc_(ec2_subnet_cidr_block|eks_cluster|autoscaling_auto_scaling_group)": "kubetag does not read this type",
 }
 _GROUP_TAG = "aws_autoscaling_group_tag"
 _LAUNCHERS = ("aws_autoscaling_group", _GROUP_TAG, "aws_launch_template", "aws_ec2_instance_metadata_defaults")
@@ -22,13 +20,24 @@ _TAGGING = ("tag", "tag_specifications", "metadata_options", "instance_metadata_
 
 def list_changes(plan: PlanFile, draft: Draft) -> None:
     for each in (each for each in plan.resources if each.changes):
-        for kinds, reason in _HIDDEN_EFFECTS.items():
-            if re.match(kinds, each.type):
-                draft.doubt(Doubt(each.place, reason))
+        if each.type.startswith(_HOLDERS):
+            unfollowed.may_change(draft, unfollowed.holds_others(each.place), _held(each, draft))
+        draft.doubts += (Doubt(each.place, why) for kinds, why in _HIDDEN_EFFECTS.items() if re.match(kinds, each.type))
         if each.type in _FOLLOWED_ONCE_MADE and not each.before:
             unfollowed.list_changes(draft, each.place, None, [each.after.get("tags"), each.after.get("tags_all")])
-        elif each.type in _LAUNCHERS and (each.after or each.type == _GROUP_TAG):
+        elif each.type in _LAUNCHERS and (each.after or each.type == _GROUP_TAG) and each.address not in draft.causes:
             before, after = ({name: side.get(name) for name in _TAGGING} for side in (each.before, each.after))
             unfollowed.list_changes(draft, each.place, before, after)
             if any(each.is_unknown(name) for name in ("tag", "tag_specifications")):
                 draft.unknown(each.place, "its tags are")
+
+
+def _held(holder: Planned, draft: Draft) -> frozenset[str]:
+    before = holder.before
+    if not before:
+        return frozenset()
+    if holder.type == "aws_cloudformation_stack":
+        return unfollowed.held_by(draft, re.escape(before.get("name") or ""))
+    if holder.type == "aws_cloudcontrolapi_resource":
+        return frozenset(str(before.get("id")).split("|")[:1])
+    return unfollowed.held_by(draft, unfollowed.STACK_SETS if "stack_set" in holder.type else unfollowed.PRODUCTS)
