@@ -165,3 +165,12 @@ def test_as_many_equal_tags_as_subnets_are_one_for_each(judge, keys, is_judged):
         plan.add(f'aws_ec2_tag.role["{key}"]', {"key": ELB, "value": "true"}, resource_id="aws_subnet.public each.key")
     result = judge(plan, EMPTY)
     assert ("role-value" in worse(result), not unjudged(result)) == (is_judged, is_judged)
+
+
+def test_each_key_picks_the_instance_with_that_key(judge):
+    plan = Plan().add("aws_vpc.main")
+    for zone in "abc":
+        plan.add(f'aws_subnet.x["{zone}"]', {"availability_zone": f"us-east-1{zone}"}, vpc_id="aws_vpc.main")
+    plan.add('aws_ec2_tag.role["b"]', {"key": INTERNAL_ELB, "value": "1"}, resource_id="aws_subnet.x each.key")
+    (finding,) = judge(plan, EMPTY).json["findings"]
+    assert (finding["rule"], finding["resources"]) == ("discovery-fails", ['aws_subnet.x["a"]', 'aws_subnet.x["c"]'])

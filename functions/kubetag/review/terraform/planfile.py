@@ -73,6 +73,10 @@ class Planned(NamedTuple):
         """Its address within its module, without a key."""
         return ".".join(name for name, _ in steps(self.address)[2 * len(self.modules) :])
 
+    @property
+    def key(self) -> str:
+        return steps(self.address)[-1][1]
+
     def is_in(self, account: str, region: str) -> bool:
         """For one that exists, as far as the plan says. Many are known by a name, which others may have elsewhere."""
         its_region, its_account = f"{self.before.get('arn')}:::::".split(":")[3:5]

@@ -112,7 +112,7 @@ class References:
             each
             for each in self._under.get((exact, target.block), ())
             if target.block == LOCAL or len(each.modules) == len(target.modules)
-            if _starts(each.modules, target.modules) and target.key in ("", steps(each.address)[-1][1])
+            if _starts(each.modules, target.modules) and target.key in ("", each.key)
         ]
 
 

@@ -34,17 +34,19 @@ class _Place(NamedTuple):
 class Tracer:
     def __init__(self, plan: PlanFile) -> None:
         self._plan, self._work = plan, _MAX_WORK + _WORK_FOR_EACH * len(plan.resources)
+        self._instances = {Target(each.modules, each.block, each.key) for each in plan.resources}
         self._traced: dict[tuple[object, ...], frozenset[Target]] = {}
 
     def targets(self, resource: Planned, attribute: str) -> frozenset[Target]:
-        place = _Place(resource.modules, self._plan.block(resource), steps(resource.address)[-1][1])
+        place = _Place(resource.modules, self._plan.block(resource), resource.key)
         return self._trace(place, (place.block.get("expressions") or {}).get(attribute), 0)
 
     def _trace(self, place: _Place, expression: object, depth: int, is_each: bool = False) -> frozenset[Target]:
         references = list(_references(expression))
         names = [(first, second[0]) for (first, _), second, *_ in references]
-        # `module.net[each.key]`, or each.value of `for_each = module.net`, is the instance with the same key.
-        by_key = [kind for kind, _ in names if kind != "each"] == ["module"] and (is_each or ("each", "key") in names)
+        # `a.b[each.key]`, or each.value of `for_each = a.b`, is the instance with the same key.
+        is_plain = not any(kind in ("var", "data", LOCAL) for kind, _ in names) and ("each", "value") not in names
+        by_key = is_plain and (is_each or ("each", "key") in names)
         known = (place.modules, id(expression), place.key if by_key or ("each", "value") in names else "")
         if known not in self._traced:
             if depth > _MAX_DEPTH or self._work < 0:
@@ -81,7 +83,10 @@ class Tracer:
         elif first == "data" and rest:
             yield frozenset([Target(path, f"data.{second}.{rest[0][0]}", rest[0][1])])
         elif first not in ("var", "each", "count"):
-            yield frozenset([Target(path, f"{first}.{second}", key)])
+            same_key = Target(path, f"{first}.{second}", place.key)
+            yield frozenset(
+                [same_key if by_key and not key and same_key in self._instances else same_key._replace(key=key)]
+            )
 
 
 def _references(expression: object) -> Iterator[tuple[Step, ...]]:
