@@ -93,3 +93,15 @@ def test_a_stack_that_may_not_be_read_is_not_taken_for_a_new_one(check, calls, o
     calls.denied = [operation]
     result = check(DEPLOYED)
     assert result.status == 2 and "the stack net in 123456789012 us-east-1 could not be read" in result.err
+
+
+def test_an_output_of_another_stack_is_looked_up(check):
+    outputs = {"Resources": {}, "Outputs": {"Key": {"Value": GREEN}}}
+    boto3.client("cloudformation").create_stack(StackName="base", TemplateBody=json.dumps(outputs))
+
+    def tagged_by(stack):
+        key = {"Fn::GetStackOutput": {"StackName": stack, "OutputName": "Key"}}
+        return check(DEPLOYED.tag(["PrivA", "PrivB"], key, "shared"))
+
+    assert "PrivA" in worse(tagged_by("base"))["cluster-tag-missing"]
+    assert list(blocked(tagged_by("gone"))) == ["PrivA", "PrivB"]
