@@ -65,6 +65,16 @@ def after_fix(answer):
 
 
 @pytest.fixture
+def judge(run, save):
+    """`why -f` on these manifests, as JSON unless another `output` is given."""
+
+    def command(*manifests, output="json", **options):
+        return run("why", "-f", save("manifests.json", list(manifests)), "-o", output, **options)
+
+    return command
+
+
+@pytest.fixture
 def run(cli, save):
     """Runs a command on a snapshot, with these objects as the cluster."""
 

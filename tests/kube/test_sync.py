@@ -51,6 +51,16 @@ def words(stack):
     return " ".join(alert["text"] for alert in stack.alerts())
 
 
+def test_manifests_meet_the_controller_that_was_synced(cli, deploy, sync, save):
+    healthy(deploy(ENFORCE).aws)
+
+    def version():
+        return cli("why", "-f", save("new.json", service()), *JSON).json["workloads"][0]["version"]
+
+    assert version() is None
+    assert sync(lbc("2.7.1")).status == 0 and version() == "2.7.1"
+
+
 def test_facts_permit_a_write_until_they_are_old_and_the_alert_says_so(cli, deploy, sync):
     stack = deploy("{mode: enforce, sync: {max_age: 2d}}")
     net = with_karpenter(stack)

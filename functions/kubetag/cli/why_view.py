@@ -2,11 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from kubetag.cli.terminal import say, table
 from kubetag.controllers.discovery import MODELS
+from kubetag.controllers.grouping import by_key, grouped
+from kubetag.kube.model.edits import Fix
 from kubetag.kube.why.answer import Answer, Verdict
 from kubetag.kube.why.command import Why
 from kubetag.kube.why.upgrade import UpgradeChange, UpgradeEffect
@@ -44,6 +47,9 @@ _CHECKED = (
 )
 
 
+Row = tuple[str, str, str, str]
+
+
 class Line(NamedTuple):
     label: str
     text: str
@@ -58,7 +64,7 @@ class Paragraph(NamedTuple):
 
 
 def show(result: Why, context: Sequence[str] = ()) -> None:
-    sections, rows = _parts(result, context)
+    sections, rows = _parts(result, context, None)
     for section in sections:
         say((section.subject, "bold"), " ", (section.heading, section.style))
         for line in section.lines:
@@ -78,7 +84,7 @@ def show(result: Why, context: Sequence[str] = ()) -> None:
 
 
 def markdown(result: Why, context: Sequence[str] = ()) -> str:
-    sections, rows = _parts(result, context)
+    sections, rows = _parts(result, context, _MOST_NAMED)
     blocks = [f"### kubetag: {prose(_summary(result))}\n"]
     blocks += [f"- Error: {prose(error)}" for error in result.errors]
     blocks += [f"- Note: {prose(note)}" for note in result.notes]
@@ -102,13 +108,15 @@ def _says_works(result: Why) -> bool:
     return not result.version and any(each.verdict is Verdict.WORKS for each in result.answers)
 
 
-def _parts(result: Why, context: Sequence[str]) -> tuple[list[Paragraph], list[tuple[str, str, str, str]]]:
+def _parts(result: Why, context: Sequence[str], most_edits: int | None) -> tuple[list[Paragraph], list[Row]]:
     """Those to show in full; and of those that work and need no remark, a row for each place."""
     if result.version:
-        return [_change(each, context) for each in result.differences], []
+        changes = grouped(result.differences, lambda each: (each.effect, _finding(each.after)))
+        return [_change(each, context, most_edits) for each in changes], []
     alike: dict[tuple[tuple[str, str], tuple[Line, ...]], list[str]] = {}
     working: dict[tuple[str, str, str], list[str]] = {}
-    for answer in result.answers:
+    for members in grouped(result.answers, _finding):
+        answer = members[0]
         plain = len(result.answers) > 1 and not (answer.notes or answer.fixes)
         if plain and answer.verdict is Verdict.WORKS:
             subnets = listing((each.label for each in answer.subnets), 4)
@@ -116,9 +124,15 @@ def _parts(result: Why, context: Sequence[str]) -> tuple[list[Paragraph], list[t
             working.setdefault(place, []).append(str(answer.subject))
         elif not (plain and answer.verdict is Verdict.IGNORED):
             heading = _NOT_AS_ASKED if answer.fixes and not answer.has_problem else _HEADINGS[answer.verdict]
-            alike.setdefault((heading, tuple(_lines(answer, context))), []).append(str(answer.subject))
+            lines = tuple(_lines(members, context, most_edits))
+            alike.setdefault((heading, lines), []).extend(str(each.subject) for each in members)
     sections = [_section(subjects, heading, list(lines)) for (heading, lines), subjects in alike.items()]
     return sections, [(listing(subjects, _MOST_NAMED), *place) for place, subjects in working.items()]
+
+
+def _finding(answer: Answer) -> object:
+    """The same for the members of a group that is stopped."""
+    return (answer.same_as or answer.subject).key
 
 
 def _section(subjects: list[str], heading: tuple[str, str], lines: list[Line]) -> Paragraph:
@@ -129,15 +143,20 @@ def _section(subjects: list[str], heading: tuple[str, str], lines: list[Line]) -
     return Paragraph(f"Each of {len(subjects):,} objects", *heading, [named, *lines])
 
 
-def _change(difference: UpgradeChange, context: Sequence[str]) -> Paragraph:
-    before = difference.before
+def _change(members: Sequence[UpgradeChange], context: Sequence[str], most_edits: int | None) -> Paragraph:
+    before = members[0].before
     causes = [before.failure.message] if before.failure else [each.message for each in before.blockers]
     now = " ".join(causes) or listing(each.label for each in before.subnets)
     lines = [Line("Now", f"{before.controller or 'no controller'}, {before.verdict}" + (f": {now}" if now else ""))]
-    return Paragraph(str(before.subject), *_EFFECTS[difference.effect], [*lines, *_lines(difference.after, context)])
+    lines += _lines([each.after for each in members], context, most_edits)
+    return _section([str(each.before.subject) for each in members], _EFFECTS[members[0].effect], lines)
 
 
-def _lines(answer: Answer, context: Sequence[str]) -> Iterator[Line]:
+def _lines(members: Sequence[Answer], context: Sequence[str], most_edits: int | None) -> Iterator[Line]:
+    """For one object, or for the members of a group that is stopped."""
+    answer = members[0]
+    if answer.group and answer.group.at_fault:
+        yield Line("At fault", listing(map(str, answer.group.at_fault), _MOST_NAMED))
     if controller := answer.controller:
         title = MODELS[controller.name].title if controller.name in MODELS else controller.name.title()
         named = " ".join(filter(None, (title, controller.release)))
@@ -152,12 +171,28 @@ def _lines(answer: Answer, context: Sequence[str]) -> Iterator[Line]:
     if answer.failure:
         yield Line("Error", f"{answer.failure.message} ({answer.failure.code})")
     yield from (Line("Blocker", blocker.message) for blocker in answer.blockers)
-    yield from (Line("The cluster says", str(each)) for each in answer.reports)
+    yield from _remarks("The cluster says", members, lambda each: map(str, each.reports))
     if answer.unknown:
         yield Line("Unknown", answer.unknown)
-    yield from (Line("Note", note) for note in answer.notes)
-    for fix in answer.fixes:
-        yield Line(_EXPOSING if fix.exposes else "Fix", fix.summary, tuple(fix.steps(context)))
+    yield from _remarks("Note", members, lambda each: each.notes)
+    yield from (_fix(each, context, most_edits) for each in answer.fixes)
+
+
+def _remarks(label: str, members: Sequence[Answer], of: Callable[[Answer], Iterable[str]]) -> Iterator[Line]:
+    """Each once, with whom it is about unless that is all of them."""
+    said = by_key(((text, each.subject) for each in members for text in dict.fromkeys(of(each))), lambda pair: pair[0])
+    for text, pairs in islice(said.items(), _MOST_NAMED):
+        yield Line(label, text if len(pairs) == len(members) else f"{listing(str(each) for _, each in pairs)}: {text}")
+    if len(said) > _MOST_NAMED:
+        yield Line(label, f"{len(said) - _MOST_NAMED:,} more, which `--format json` shows.")
+
+
+def _fix(fix: Fix, context: Sequence[str], most_edits: int | None) -> Line:
+    if most_edits and len(fix.edits) > most_edits:
+        # What follows the edits is safe only after all of them.
+        rest = f"These are {most_edits} of its {len(fix.edits):,} edits; `--format text` shows the whole fix."
+        fix = fix._replace(summary=f"{fix.summary} {rest}", edits=fix.edits[:most_edits], text="", tag_commands=())
+    return Line(_EXPOSING if fix.exposes else "Fix", fix.summary, tuple(fix.steps(context)))
 
 
 def _summary(result: Why) -> str:

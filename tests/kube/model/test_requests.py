@@ -186,7 +186,7 @@ GATE, GATE_CLASS = gateway()
                 GATE_CLASS,
                 lbc(),
             ],
-            "works",
+            "fails",
         ),
     ],
 )

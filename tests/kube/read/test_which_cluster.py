@@ -78,7 +78,7 @@ def test_sources_that_make_no_sense_together_are_refused(save, source, said):
         ([service(cls=None, type="ClusterIP")], "", "ignored"),
         ([ingress(cls="nginx")], "", "ignored"),
         ([ingress(cls="alb-edge")], "", "fails"),
-        (gateway()[:1], "", "ignored"),
+        (gateway()[:1], "", "unknown"),
     ],
 )
 def test_manifests_alone_meet_the_install_that_they_or_the_policy_give(survey, manifests, entry, verdict):

@@ -12,6 +12,7 @@ from kubetag.estate.model import Controller, LoadBalancer, Scheme
 from kubetag.kube.model.annotations import pairs, words
 from kubetag.kube.model.edits import Fix, Setting, advice, exposing, flag, setting
 from kubetag.kube.model.install import Lbc
+from kubetag.kube.model.objects import Object
 from kubetag.policy.in_cluster import Term
 
 IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4 = "ipv4", "dualstack", "dualstack-without-public-ipv4"
@@ -52,9 +53,11 @@ class ClusterBlock(StrEnum):
 class Failed(Exception):
     """The controller gives up on the object, with this message."""
 
-    def __init__(self, code: StrEnum, message: str, *fixes: Fix) -> None:
+    def __init__(self, code: StrEnum, message: str, *fixes: Fix, at_fault: Sequence[Object] = ()) -> None:
+        """Unless `at_fault` says otherwise, the cause is in the objects that the first fix edits."""
         super().__init__(message)
         self.code, self.message, self.fixes = code, message, fixes
+        self.at_fault = at_fault or [edit.setting.holder for fix in fixes[:1] for edit in fix.edits]
 
 
 class Addresses(NamedTuple):
@@ -111,11 +114,14 @@ class Assignment:
     """Where the scheme is set, or else where it would be. Likewise the next two."""
     ip_type_at: Sequence[Setting] = ()
     subnets_at: Sequence[Setting] = ()
+    frontend_at: Sequence[Setting] = ()
     addresses_at: Sequence[Setting] = ()
     """Elastic, private and IPv6, where they are annotations."""
     blockers: list[Blocker] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    member_notes: dict[str, list[str]] = field(default_factory=dict)
+    """Those that are about one Ingress of the group, by its path."""
     lbc_after_fix: Lbc | None = None
     """Where nothing takes it, the install that would after the fix."""
 

@@ -8,7 +8,7 @@ from kubetag.kube.model.assignment import Assignment
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.gateways import gateway_assignment
 from kubetag.kube.model.ingresses import Ingresses
-from kubetag.kube.model.objects import NotListed, Object
+from kubetag.kube.model.objects import Object, Undecided
 from kubetag.kube.model.services import service_assignment
 
 
@@ -17,7 +17,7 @@ class Assignments:
         self._view, self._ingresses = view, Ingresses(view)
 
     def on(self, subject: Object) -> Assignment:
-        """Raises `NotListed` where it depends on a kind that was denied."""
+        """Raises `Undecided` where it depends on something that was not read."""
         if subject.kind is k.INGRESS:
             return self._ingresses.assignment(subject)
         if subject.deleting:
@@ -27,5 +27,5 @@ class Assignments:
     def __iter__(self) -> Iterator[tuple[Object, Assignment]]:
         """Those that are known."""
         for subject in self._view.objects.seen(*k.BALANCED):
-            with suppress(NotListed):
+            with suppress(Undecided):
                 yield subject, self.on(subject)

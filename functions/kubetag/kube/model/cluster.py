@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kubetag.controllers.blockers import Blocker
+from kubetag.controllers.blockers import Blocker, subnet_blocks
 from kubetag.controllers.placement import Question
 from kubetag.estate.evidence import AUTO_MODE, CCM
 from kubetag.estate.model import Cluster, Controller, LoadBalancer, Region, Scheme, Subnet, Vpc
@@ -28,9 +28,9 @@ class ClusterView:
     cluster: Cluster
     policy: Policy
     auto_mode: bool | None = None
-    """Whether EKS balances load for it. None if EKS was not asked, or does not know the cluster."""
+    """Whether EKS balances load for it. None if that is not known."""
     assumed: bool = False
-    """The cluster's own objects were not read, so a default install stands in for them."""
+    """The cluster's own objects were not read, so what AWS and the policy show stands in for them."""
     lbc_version: Controller | None = None
     """Stands in for the version that runs."""
 
@@ -55,6 +55,8 @@ class ClusterView:
         return [each for each in self.vpc.subnets if each.id in ids]
 
     def auto_mode_assignment(self, reason: str) -> Assignment:
+        if self.auto_mode is False and self.cluster.self_managed:
+            return unclaimed("Its class is Auto Mode's, and the cluster is not on EKS.", advice("Use another class."))
         if self.auto_mode is False:
             fix = advice("Turn on Auto Mode's load balancing, or use another class.")
             return unclaimed("Its class is Auto Mode's, and EKS says that this is off for the cluster.", fix)
@@ -67,6 +69,12 @@ class ClusterView:
         flags = lbc.discovery_flags(name) if lbc else ()
         question = Question(name, assignment.controller, kind, scheme or default_scheme(lbc), False, flags)
         return Request(question, (lbc and self.vpc_of(lbc)) or self.vpc.id)
+
+    def works(self, request: Request) -> bool:
+        """Whether it gets subnets of the cluster's VPC, which nothing blocks."""
+        outcome = self.resolver.outcome(request)
+        at_home = all(self.resolver.vpc_of[each.id] == self.vpc.id for each in outcome.subnets)
+        return at_home and not outcome.failure and not subnet_blocks(request.question, outcome.subnets)
 
     def vpc_of(self, lbc: Lbc) -> str | None:
         """None if its --aws-vpc-tags do not match exactly one."""

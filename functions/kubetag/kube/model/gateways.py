@@ -5,11 +5,12 @@ from typing import Any
 from kubetag.estate.model import Scheme
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import Addresses, Assignment, Error, Failed, given, unclaimed, unwatched
+from kubetag.kube.model.class_names import is_for_another
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, field, flag
 from kubetag.kube.model.exposure import Exposure, by_default, live_scheme, unclaimed_internal_first
 from kubetag.kube.model.install import Lbc
-from kubetag.kube.model.objects import NotListed, Object
+from kubetag.kube.model.objects import ClassNotRead, NotListed, Object
 from kubetag.policy.in_cluster import Term
 
 _KINDS = {"gateway.k8s.aws/alb": "alb", "gateway.k8s.aws/nlb": "nlb"}
@@ -19,11 +20,8 @@ _ADDRESS_FIELDS = ("eipAllocation", "privateIPv4Allocation", "ipv6Allocation")
 def gateway_assignment(view: ClusterView, gateway: Object) -> Assignment:
     name = gateway.get("spec", "gatewayClassName") or ""
     gateway_class = view.objects.find(k.GATEWAY_CLASS, name)
-    if gateway_class is None and view.assumed:
-        reason = f"its class, {name}, is not among the manifests; pass --context or --objects to judge it"
-        return Assignment(None, reason)
     if gateway_class is None:
-        return unclaimed(f"Its class, {name}, does not exist.", advice("Create the GatewayClass, or name another."))
+        return _without_its_class(view, name)
     kind = _KINDS.get(gateway_class.get("spec", "controllerName"))
     if kind is None:
         return Assignment(None, f"its class, {name}, is another controller's")
@@ -37,6 +35,16 @@ def gateway_assignment(view: ClusterView, gateway: Object) -> Assignment:
         except Failed as failure:
             assignment.failure = failure
     return assignment
+
+
+def _without_its_class(view: ClusterView, name: str) -> Assignment:
+    if not name:
+        return unclaimed("It names no class.", advice("Set its spec.gatewayClassName."))
+    if not view.assumed:
+        return unclaimed(f"Its class, {name}, does not exist.", advice("Create the GatewayClass, or name another."))
+    if is_for_another(name):
+        return Assignment(None, f"its class, {name}, is taken to be another controller's")
+    raise ClassNotRead(k.GATEWAY_CLASS, name)
 
 
 def _assignment(view: ClusterView, gateway: Object, kind: str) -> Assignment:
@@ -70,20 +78,29 @@ def _exposure(view: ClusterView, lbc: Lbc, kind: str, gateway: Object, gateway_c
 
 def _configurations(view: ClusterView, gateway: Object, gateway_class: Object) -> tuple[list[Object], list[Object]]:
     """The class's and the Gateway's own: one of each at most."""
+    reference = gateway.get("spec", "infrastructure", "parametersRef")
+    return class_configuration(view, gateway_class), _configuration(view, gateway, reference, gateway.namespace)
 
-    def find(holder: Object, reference: Any, namespace: str) -> list[Object]:
-        if not reference or reference.get("kind") != k.CONFIGURATION.name:
-            return []
-        name = reference.get("name", "")
-        if found := view.objects.find(k.CONFIGURATION, name, namespace):
-            return [found]
-        fix = advice(f"Create it in the namespace {namespace}, or correct the parametersRef of {holder}.")
-        raise Failed(Error.INVALID_CLASS, f'LoadBalancerConfiguration.gateway.k8s.aws "{name}" not found', fix)
 
-    namespace = gateway_class.get("spec", "parametersRef", "namespace") or ""
-    shared = find(gateway_class, gateway_class.get("spec", "parametersRef"), namespace)
-    own = find(gateway, gateway.get("spec", "infrastructure", "parametersRef"), gateway.namespace)
-    return shared, own
+def class_configuration(view: ClusterView, gateway_class: Object) -> list[Object]:
+    """Raises `Failed` if the class is the LBC's, and names one that does not exist."""
+    reference = gateway_class.get("spec", "parametersRef")
+    if not (reference and gateway_class.get("spec", "controllerName") in _KINDS):
+        return []
+    if not reference.get("namespace"):
+        fix = advice(f"Give the namespace of the {k.CONFIGURATION.name} in the parametersRef of {gateway_class}.")
+        raise Failed(Error.INVALID_CLASS, "Namespace must be specified in ParametersRef", fix)
+    return _configuration(view, gateway_class, reference, reference["namespace"])
+
+
+def _configuration(view: ClusterView, holder: Object, reference: Any, namespace: str) -> list[Object]:
+    if not reference:
+        return []
+    name = reference.get("name", "")  # The controller goes by this alone, whatever kind the reference gives.
+    if found := view.objects.find(k.CONFIGURATION, name, namespace):
+        return [found]
+    fix = advice(f"Create it in the namespace {namespace}, or correct the parametersRef of {holder}.")
+    raise Failed(Error.INVALID_CLASS, f'LoadBalancerConfiguration.gateway.k8s.aws "{name}" not found', fix)
 
 
 def _ask(view: ClusterView, assignment: Assignment, kind: str, shared: list[Object], own: list[Object]) -> None:

@@ -8,12 +8,13 @@ from kubetag.estate.model import Scheme
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import Assignment, Error, Failed, unclaimed, unwatched
+from kubetag.kube.model.class_names import is_another_s_annotation, is_for_another, is_for_aws
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, advice, annotation, creating, exposing, field, setting
 from kubetag.kube.model.exposure import Exposure, internal_first, unclaimed_internal_first
 from kubetag.kube.model.ingress_members import ExposureCheck, Member
 from kubetag.kube.model.install import Lbc
-from kubetag.kube.model.objects import Object, selects
+from kubetag.kube.model.objects import ClassNotRead, Object, Objects, selects
 
 _NO_LBC = "It asks for an ALB, and the cluster runs no AWS Load Balancer Controller."
 
@@ -27,6 +28,7 @@ class Classes:
     def __init__(self, view: ClusterView, check: ExposureCheck) -> None:
         self._view, self._objects, self._check = view, view.objects, check
         self._two_defaults: dict[object, tuple[Object, Failed]] = {}
+        self._exposed: dict[object, tuple[Object, Exposure] | None] = {}
 
     def fails_every_group(self, lbc: Lbc) -> tuple[Object, Failed] | None:
         """Among the Ingresses taken so far, one with no class while there are two defaults."""
@@ -54,6 +56,10 @@ class Classes:
             return Taken(self._classless(ingress, lbc))
         if found and controller != a.LBC_INGRESS_CONTROLLER:
             return Taken(Assignment(None, f"its class, {found.name}, is another controller's"))
+        if name and not found and self._view.assumed and not _wants_an_alb(ingress):
+            return Taken(_unseen_class(ingress, name))
+        if lbc is None and name and not found and not self._view.installs and not _seems_another_s(ingress, name):
+            return Taken(self._no_such_class(ingress, name))
         if lbc is None:
             return Taken(self._nobody(ingress, bool(found) or _wants_an_alb(ingress), found))
         if found is None:
@@ -71,6 +77,8 @@ class Classes:
             if value in (wanted, wanted or "alb"):
                 return Assignment(lbc.controller, f"{a.INGRESS_CLASS} is {value}", lbc)
         if not _wants_an_alb(ingress):
+            if self._view.assumed and value and not self._objects.known(k.INGRESS_CLASS, value):
+                return _unseen_class(ingress, value)
             return Assignment(None, f"{a.INGRESS_CLASS} is {value}, which is another controller's")
         if not watching:
             return self._nobody(ingress, True)
@@ -97,6 +105,16 @@ class Classes:
             return unclaimed(_NO_LBC, *self._use_a_class(ingress, "auto-mode", None))
         return unclaimed(_NO_LBC, advice("Install the AWS Load Balancer Controller."))
 
+    def _no_such_class(self, ingress: Object, name: str) -> Assignment:
+        """In a cluster with no LBC, which would say so itself."""
+        wanted = _wants_an_alb(ingress)
+        if wanted and not self._view.auto_mode:
+            return self._nobody(ingress, True)
+        if self._view.assumed:
+            raise ClassNotRead(k.INGRESS_CLASS, name)
+        fixes = self._use_a_class(ingress, name, None) if wanted else [_create_class(name)]
+        return unclaimed(f"Its class, {name}, does not exist.", *fixes)
+
     def _without_its_class(self, ingress: Object, name: str | None, lbc: Lbc) -> Assignment:
         assignment = Assignment(lbc.controller, "it reads every Ingress's class", lbc)
         if name is None:
@@ -104,11 +122,8 @@ class Classes:
                 failure = Failed(Error.INVALID_CLASS, "multiple default IngressClasses found", *self._one_default(lbc))
                 self._two_defaults[lbc.deployment.key] = ingress, failure
             _, assignment.failure = self._two_defaults[lbc.deployment.key]
-        elif self._view.assumed and not _wants_an_alb(ingress):
-            return Assignment(None, f"its class, {name}, is taken to be another controller's")
         else:
-            create = advice(f"Create the IngressClass {name}, or name another.")
-            fixes = self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [create]
+            fixes = self._use_a_class(ingress, name, lbc) if _wants_an_alb(ingress) else [_create_class(name)]
             assignment.failure = _invalid(f'IngressClass.networking.k8s.io "{name}" not found', fixes)
         return assignment
 
@@ -117,11 +132,15 @@ class Classes:
 
     def _for_all(self, fix: Fix, class_name: str | None, params: Object | None, lbc: Lbc | None) -> list[Fix]:
         """For a fix that gives these parameters to every Ingress that names the class, or with None, no class."""
-        for ingress in self._ingresses_by_class.get(class_name, ()):
-            if exposure := self._check.exposure(Member(ingress, params), lbc):
-                instead = advice(f"To keep {ingress} internal, {exposure.instead}.")
-                return [instead, exposing(fix, exposure.cause, str(ingress))]
-        return [fix]
+        key = class_name, params and params.key, lbc and lbc.deployment.key
+        if key not in self._exposed:
+            named = self._ingresses_by_class.get(class_name, ())
+            exposures = ((each, self._check.exposure(Member(each, params), lbc)) for each in named)
+            self._exposed[key] = next(((each, exposure) for each, exposure in exposures if exposure), None)
+        if not (exposed := self._exposed[key]):
+            return [fix]
+        ingress, exposure = exposed
+        return [advice(f"To keep {ingress} internal, {exposure.instead}."), exposing(fix, exposure.cause, str(ingress))]
 
     @cached_property
     def _ingresses_by_class(self) -> dict[str | None, list[Object]]:
@@ -144,7 +163,7 @@ class Classes:
         classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
         fitting = (each for each in classes if self._keeps_the_scheme(each, scheme))
         usable = min(fitting, key=lambda each: bool(self._exposure(ingress, lbc, each)), default=None)
-        if not usable and self._check.named(k.INGRESS_CLASS, name):
+        if not usable and self._objects.known(k.INGRESS_CLASS, name):
             return [advice(f"Give it an IngressClass with the controller {controller} that keeps it {scheme}.")]
         # With the annotation gone and no class named yet, the default class would take it.
         edits = [Edit(field(ingress, "ingressClassName"), usable.name if usable else name)]
@@ -167,17 +186,10 @@ class Classes:
         if not (reference and assignment.controller):
             return Taken(assignment)
         name = reference.get("name", "")
-        if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
-            params = self._check.named(kind, name)
-            wanted = {"apiGroup": kind.group, "kind": kind.name, "name": name}
-            cause = f"IngressClass {ingress_class.name} references unknown parameters"
-            fix = setting("Refer to this controller's parameters.", [field(ingress_class, "parameters")], wanted)
-        elif (params := self._objects.find(kind, name)) is None:
-            cause = f'{kind.name}.{kind.group} "{name}" not found'
-            fix = creating(f"Create the parameters that {ingress_class} names.", kind, name, {})
-        elif (selector := params.get("spec", "namespaceSelector")) and not selects(
-            selector, self._objects.namespace_labels(ingress.namespace)
-        ):
+        params = self._objects.known(kind, name)
+        if broken := broken_reference(self._objects, ingress_class, kind):
+            cause, fix = broken
+        elif params and not self._admits(params, ingress):
             cause, fix = f"namespaceSelector of IngressClassParams {name} mismatch", self._label(ingress)
         else:
             return Taken(assignment, params)
@@ -187,18 +199,56 @@ class Classes:
         assignment.failure = _invalid(cause, fixes)
         return Taken(assignment)
 
+    def _admits(self, params: Object, ingress: Object) -> bool:
+        selector = params.get("spec", "namespaceSelector")
+        return not selector or selects(selector, self._objects.namespace_labels(ingress.namespace))
+
     def _label(self, ingress: Object) -> Fix:
         if self._objects.find(k.NAMESPACE, ingress.namespace) is None:
             return advice(f"The namespace {ingress.namespace} is not among the objects. Add it, with its labels.")
         return advice(f"Label the namespace {ingress.namespace} to meet that selector, or use another class.")
 
 
+def broken_reference(objects: Objects, ingress_class: Object, kind: k.Kind) -> tuple[str, Fix] | None:
+    """The cause and the fix, if the class names parameters that its controller cannot find. They are of that kind."""
+    reference = ingress_class.get("spec", "parameters")
+    if not reference:
+        return None
+    name = reference.get("name", "")
+    if (reference.get("apiGroup"), reference.get("kind")) != (kind.group, kind.name):
+        wanted = {"apiGroup": kind.group, "kind": kind.name, "name": name}
+        fix = setting("Refer to this controller's parameters.", [field(ingress_class, "parameters")], wanted)
+        return f"IngressClass {ingress_class.name} references unknown parameters", fix
+    if objects.find(kind, name) is None:
+        fix = creating(f"Create the parameters that {ingress_class} names.", kind, name, {})
+        return f'{kind.name}.{kind.group} "{name}" not found', fix
+    return None
+
+
 def _invalid(cause: str, fixes: list[Fix]) -> Failed:
     return Failed(Error.INVALID_CLASS, f"invalid ingress class: {cause}", *fixes)
+
+
+def _create_class(name: str) -> Fix:
+    return advice(f"Create the IngressClass {name}, or name another.")
+
+
+def _unseen_class(ingress: Object, name: str) -> Assignment:
+    """In a cluster that was not read."""
+    if not _seems_another_s(ingress, name):
+        raise ClassNotRead(k.INGRESS_CLASS, name)
+    return Assignment(None, f"its class, {name}, is taken to be another controller's")
+
+
+def _seems_another_s(ingress: Object, name: str) -> bool:
+    if is_for_another(name):
+        return True
+    for_aws = is_for_aws(name) or any(key in ingress.annotations for key in a.OF_INGRESSES)
+    return not for_aws and any(map(is_another_s_annotation, ingress.annotations))
 
 
 def _wants_an_alb(ingress: Object) -> bool:
     named = ingress.annotations.get(a.INGRESS_CLASS) or ingress.get("spec", "ingressClassName") or ""
     if named:
-        return bool({"alb", "aws"} & set(named.lower().split("-")))
+        return is_for_aws(named)
     return any(key in ingress.annotations for key in a.OF_INGRESSES)

@@ -41,10 +41,7 @@ class ExposureCheck:
     def params_of(self, ingress_class: Object | None) -> Object | None:
         reference = (ingress_class and ingress_class.get("spec", "parameters")) or {}
         kind = k.AUTO_PARAMS if reference.get("apiGroup") == k.AUTO_PARAMS.group else k.PARAMS
-        return self.named(kind, reference.get("name"))
-
-    def named(self, kind: k.Kind, name: str | None) -> Object | None:
-        return next((each for each in self._objects.seen(kind) if each.name == name), None)
+        return self._objects.known(kind, reference.get("name", ""))
 
     def exposure(self, member: Member, lbc: Lbc | None, group: str | None = None) -> Exposure | None:
         """`lbc` is None for Auto Mode. `group` stands in for the one that it names."""

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from kubetag.controllers.discovery import model_of
+from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Controller
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.assignment import Assignment, Error, Failed, given
+from kubetag.kube.model.assignment import Assignment, Error, Failed, Request, given
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Setting, advice, annotation, setting
 from kubetag.kube.model.exposure import internal_first
 from kubetag.kube.model.ingress_classes import Classes, Taken
 from kubetag.kube.model.ingress_members import ExposureCheck, Member
 from kubetag.kube.model.install import Lbc
-from kubetag.kube.model.objects import NotListed, Object
+from kubetag.kube.model.objects import NotListed, Object, Undecided
 from kubetag.policy.in_cluster import Term
+from kubetag.wording import listing
 
 _GROUP_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 _MAX_NAME, _MAX_ORDER = 63, 1000
@@ -32,19 +34,19 @@ class Ingresses:
 
     def assignment(self, ingress: Object) -> Assignment:
         found = self._assignments[ingress.path]
-        if isinstance(found, NotListed):
+        if isinstance(found, Undecided):
             raise found
         return found
 
     @cached_property
-    def _assignments(self) -> dict[str, Assignment | NotListed]:
-        assignments: dict[str, Assignment | NotListed] = {}
+    def _assignments(self) -> dict[str, Assignment | Undecided]:
+        assignments: dict[str, Assignment | Undecided] = {}
         groups: dict[tuple[object, str], tuple[Assignment, list[Member]]] = {}
         broken: dict[str, tuple[Object, Failed]] = {}
         for ingress in self._view.objects.seen(k.INGRESS):
             try:
                 assignment, params = self._joined(ingress)
-            except NotListed as unknown:
+            except Undecided as unknown:
                 assignments[ingress.path] = unknown
                 continue
             if assignment.failure:
@@ -96,9 +98,14 @@ class Ingresses:
         try:
             if culprit := broken or (assignment.lbc and self._classes.fails_every_group(assignment.lbc)):
                 ingress, failure = culprit
-                raise Failed(failure.code, f"Ingress: {ingress.path}: {failure.message}", *failure.fixes)
+                raise Failed(
+                    failure.code,
+                    f"Ingress: {ingress.path}: {failure.message}",
+                    *failure.fixes,
+                    at_fault=failure.at_fault or [ingress],
+                )
             members.sort(key=lambda member: (_order(member.ingress), member.ingress.path))
-            _note_what_is_ignored(assignment, members)
+            assignment.member_notes = {each.ingress.path: _ignored(each, assignment.controller) for each in members}
             _ask(self._view, assignment, assignment.controller, members)
         except Failed as failure:
             assignment.failure = failure
@@ -131,10 +138,10 @@ def _ask(view: ClusterView, assignment: Assignment, controller: Controller, memb
     request = request.asking(dualstack=assignment.is_dualstack(controller.since(2, 8)))
     everywhere = [_subnets_setting(member, controller) for member in members]
     assignment.subnets_at = given(everywhere) or everywhere[:1]
-    named, selector = _agreed_subnets(given(assignment.subnets_at))
     existing = view.balancer(assignment, f"ingress.{model_of(controller).stack_domain}/stack")
-    frontend = _frontend(assignment, members)
-    assignment.request = request._replace(named=named, selector=selector, existing=existing, frontend=frontend)
+    request = _agreed_subnets(view, request._replace(existing=existing), given(assignment.subnets_at))
+    assignment.frontend_at = _frontend(assignment, members)
+    assignment.request = request._replace(frontend=next((a.words(at.value) for at in assignment.frontend_at), None))
     if not view.resolver.outcome(assignment.request).failure:
         assignment.refuse_external_tags(annotation(member.ingress, a.ALB_TAGS) for member in members)
 
@@ -158,56 +165,69 @@ def term_of(params: Object) -> Term | None:
     return Term(tags=tags)
 
 
-def _agreed_subnets(settings: Sequence[Setting]) -> tuple[tuple[str, ...] | None, Term | None]:
+def _agreed_subnets(view: ClusterView, request: Request, settings: Sequence[Setting]) -> Request:
+    """The request with the subnets that the members give. Those that give none inherit them."""
+
+    def asked(at: Setting) -> Request:
+        if at.is_annotation:
+            return request._replace(named=a.words(at.value))
+        return request._replace(selector=term_of(at.holder))
+
+    def value(at: Setting) -> object:
+        return tuple(sorted(a.words(at.value))) if at.is_annotation else repr(_in_order(term_of(at.holder)))
+
     lists = [each for each in settings if each.is_annotation]
     classes = [each for each in settings if not each.is_annotation]
     if lists and classes:
         fix = setting(f"Leave the subnets to {classes[0].holder}.", lists, None)
         message = "conflicting subnet specifications: IngressClassParams versus annotation"
         raise Failed(Error.CONFLICTING_SUBNETS, message, fix)
+    sides = grouped(settings, value)
+    if len(sides) < 2:
+        return asked(settings[0]) if settings else request
+    # The side that is right is one whose subnets work; and of several, the largest.
+    right = max(sides, key=lambda side: (view.works(asked(side[0])), len(side)))
+    wrong = [each for side in sides if side is not right for each in side]
     if classes:
-        term = term_of(classes[0].holder)
-        if other := next((each for each in classes if term_of(each.holder) != term), None):
-            fix = advice(f"Give {classes[0].holder} and {other.holder} the same subnets, or split the group.")
-            raise Failed(Error.CONFLICTING_SUBNETS, "conflicting IngressClassParams subnet specifications", fix)
-        return None, term
-    if not lists:
-        return None, None
-    named = a.words(lists[0].value)
-    if others := [each for each in lists if sorted(a.words(each.value)) != sorted(named)]:
-        fix = setting(f"Name the same subnets as {lists[0].holder}.", others, lists[0].value)
-        message = f"conflicting subnets: [{' '.join(named)}] | [{' '.join(a.words(others[0].value))}]"
-        raise Failed(Error.CONFLICTING_SUBNETS, message, fix)
-    return named, None
+        others = listing(dict.fromkeys(str(each.holder) for each in wrong))
+        fix = advice(f"Give {others} the same subnets as {right[0].holder}, or split the group.")
+        message = "conflicting IngressClassParams subnet specifications"
+    else:
+        fix = setting(f"Name the same subnets as {right[0].holder}.", wrong, right[0].value)
+        message = "conflicting subnets: " + " | ".join(f"[{' '.join(a.words(side[0].value))}]" for side in sides[:2])
+    raise Failed(Error.CONFLICTING_SUBNETS, message, fix, at_fault=[each.holder for each in wrong])
 
 
-def _frontend(assignment: Assignment, members: Sequence[Member]) -> tuple[str, ...] | None:
-    annotations = [member.ingress.annotations for member in members]
-    enabled = any(a.GO_BOOLEANS.get(each.get(a.FRONTEND, "")) for each in annotations)
+def _in_order(term: Term | None) -> Term | None:
+    return term and term._replace(tags=dict(sorted(term.tags.items())))
+
+
+def _frontend(assignment: Assignment, members: Sequence[Member]) -> list[Setting]:
+    """Where the subnets of the NLB in front are listed, if there is one."""
+    enabled = any(a.GO_BOOLEANS.get(member.ingress.annotations.get(a.FRONTEND, "")) for member in members)
     if not (enabled and assignment.lbc and assignment.lbc.controller.since(2, 13)):
-        return None
-    return next((a.words(each[a.FRONTEND_SUBNETS]) for each in annotations if a.FRONTEND_SUBNETS in each), None)
+        return []
+    listed = given(annotation(member.ingress, a.FRONTEND_SUBNETS) for member in members)
+    return [each for each in listed if each.value == listed[0].value]
 
 
-def _note_what_is_ignored(assignment: Assignment, members: Sequence[Member]) -> None:
-    assert assignment.controller
-    notes = []
-    for member in members:
-        ingress, params = member
-        beaten = {
-            a.ALB_SCHEME: member.scheme,
-            a.ALB_IP_TYPE: member.setting(a.ALB_IP_TYPE, "ipAddressType"),
-            a.GROUP: member.group,
-            a.ALB_SUBNETS: _subnets_setting(member, assignment.controller),
-        }
-        for key, winner in beaten.items():
-            if ingress.annotations.get(key, winner.value) != winner.value:
-                notes.append(f"{key} is ignored, because {winner.holder} sets {winner.name}.")
-        if params and params.get("spec", "subnets") and not assignment.controller.since(2, 5):
-            notes.append(f"The subnets of {params} are ignored before version 2.5.")
-        if a.GROUP in ingress.annotations and not model_of(assignment.controller).takes_group_annotation:
-            notes.append(f"Auto Mode ignores {a.GROUP}. Name the group in the IngressClassParams.")
-        if a.INGRESS_CLASS in ingress.annotations and ingress.get("spec", "ingressClassName"):
-            notes.append(f"ingressClassName and its parameters are ignored, because {a.INGRESS_CLASS} is set.")
-        notes += [f"{key} is ignored on an Ingress." for key in a.OF_SERVICES if key in ingress.annotations]
-    assignment.notes += dict.fromkeys(notes)
+def _ignored(member: Member, controller: Controller) -> list[str]:
+    ingress, params = member
+    beaten = {
+        a.ALB_SCHEME: member.scheme,
+        a.ALB_IP_TYPE: member.setting(a.ALB_IP_TYPE, "ipAddressType"),
+        a.GROUP: member.group,
+        a.ALB_SUBNETS: _subnets_setting(member, controller),
+    }
+    notes = [
+        f"{key} is ignored, because {winner.holder} sets {winner.name}."
+        for key, winner in beaten.items()
+        if ingress.annotations.get(key, winner.value) != winner.value
+    ]
+    if params and params.get("spec", "subnets") and not controller.since(2, 5):
+        notes.append(f"The subnets of {params} are ignored before version 2.5.")
+    if a.GROUP in ingress.annotations and not model_of(controller).takes_group_annotation:
+        notes.append(f"Auto Mode ignores {a.GROUP}. Name the group in the IngressClassParams.")
+    if a.INGRESS_CLASS in ingress.annotations and ingress.get("spec", "ingressClassName"):
+        notes.append(f"ingressClassName and its parameters are ignored, because {a.INGRESS_CLASS} is set.")
+    return notes + [f"{key} is ignored on an Ingress." for key in a.OF_SERVICES if key in ingress.annotations]

@@ -8,8 +8,8 @@ from kubetag.estate.evidence import CCM, LBC
 from kubetag.estate.model import Controller
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.objects import Object, Objects, objects_in
-from kubetag.kube.model.trim import LBC_NAME, is_ccm
+from kubetag.kube.model.objects import Object, Objects
+from kubetag.kube.model.trim import is_ccm
 
 KARPENTER = Controller("karpenter")
 
@@ -135,23 +135,3 @@ def cloud_controller(objects: Objects, otherwise: Controller) -> Controller:
     """EKS runs it out of sight, so one is assumed. A cluster that runs its own shows the version."""
     images = [_container(each)[0] for each in objects.seen(k.DAEMON_SET, k.DEPLOYMENT)]
     return next((_versioned(CCM, image) for image in images if is_ccm(image)), otherwise)
-
-
-def helm_install(controller: Controller, flags: Sequence[str]) -> list[Object]:
-    """What the LBC's chart makes by default: its Deployment, and the IngressClass `alb`."""
-    container = {"image": f"{LBC_NAME}:{controller.release or 'latest'}", "args": list(flags)}
-    documents = [
-        {
-            "apiVersion": k.DEPLOYMENT.api_version,
-            "kind": k.DEPLOYMENT.name,
-            "metadata": {"name": LBC_NAME, "namespace": "kube-system"},
-            "spec": {"template": {"spec": {"containers": [container]}}},
-        },
-        {
-            "apiVersion": k.INGRESS_CLASS.api_version,
-            "kind": k.INGRESS_CLASS.name,
-            "metadata": {"name": "alb"},
-            "spec": {"controller": a.LBC_INGRESS_CONTROLLER},
-        },
-    ]
-    return list(objects_in(documents, "the default install"))

@@ -48,6 +48,7 @@ NODE_CLASS = Kind("NodeClass", "eks.amazonaws.com", "nodeclasses", False)
 AUTO_PARAMS = Kind("IngressClassParams", "eks.amazonaws.com", "ingressclassparams", False)
 WEBHOOKS = Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io", "mutatingwebhookconfigurations", False)
 
+PROGRAMS = (DEPLOYMENT, DAEMON_SET)
 BALANCED = (SERVICE, INGRESS, GATEWAY)
 NODE_CLASSES = (EC2_NODE_CLASS, NODE_CLASS)
 WORKLOADS = (*BALANCED, *NODE_CLASSES)
@@ -125,3 +126,12 @@ _BY_NAME |= {("extensions", "ingress"): INGRESS, ("events.k8s.io", "event"): EVE
 def kind_of(api_version: str, name: str) -> Kind | None:
     """In any letter case. The group tells a Service from Knative's, and a Gateway from Istio's."""
     return _BY_NAME.get((api_version.rpartition("/")[0].lower(), name.lower()))
+
+
+def misplaced(api_version: str, name: str) -> Kind | None:
+    """The kind that is meant, where the group is one that has no kind of that name."""
+    group = api_version.rpartition("/")[0].lower()
+    if "." in group and all(group != kind.group for kind in KINDS):
+        return None
+    # Older groups did have Deployments.
+    return next((each for each in KINDS if each.name.lower() == name.lower() and each not in PROGRAMS), None)

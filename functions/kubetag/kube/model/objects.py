@@ -8,6 +8,8 @@ from kubetag.errors import BadInput
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.trim import Raw, trimmed
 
+_OBJECT_KEYS = {"apiVersion", "metadata", "items"}
+
 
 class Object(NamedTuple):
     kind: k.Kind
@@ -48,6 +50,10 @@ class Object(NamedTuple):
             value = (value or {}).get(field)
         return value
 
+    def with_metadata(self, **fields: Any) -> "Object":
+        metadata = {key: value for key, value in (self.raw["metadata"] | fields).items() if value}
+        return self._replace(namespace=fields.get("namespace", self.namespace), raw=self.raw | {"metadata": metadata})
+
     def __str__(self) -> str:
         return f"{self.kind.name} {self.path}"
 
@@ -74,19 +80,36 @@ def objects_in(documents: Iterable[Any], source: str, apply_to: str | None = Non
             continue
         raw = inherited | value if isinstance(value, dict) else {}
         version, name = raw.get("apiVersion"), raw.get("kind")
-        if isinstance(name, str) and name.endswith("List") and isinstance(raw.get("items") or [], list):
-            if isinstance(raw.get("metadata"), dict) and raw["metadata"].get("continue"):
-                raise BadInput(f"{source}: is one page of a longer list; save all of it with `kubectl get`")
+        if _is_list(raw):
             # The API server leaves the kind off the items of a ServiceList.
-            of_items = {"apiVersion": version, "kind": name.removesuffix("List")}
-            waiting.append((raw.get("items"), of_items))
+            of_items = {"apiVersion": version, "kind": re.sub("(?i)list$", "", name) if isinstance(name, str) else None}
+            waiting.append((_items(raw, source), of_items))
         elif not (version and name and isinstance(version, str) and isinstance(name, str)):
             raise BadInput(f"{source}: {_described(value)} has no apiVersion and kind, so it is no Kubernetes object")
         elif not re.fullmatch("[A-Za-z0-9-]+", name):
             which = f"the kind {name!r}, which" if _is_name(name) else "a kind that"
             raise BadInput(f"{source}: {_described(value)} has {which} no API server accepts")
-        elif (kind := k.kind_of(version, name)) and (found := object_of(raw, kind, source, apply_to)):
-            yield found
+        elif kind := k.kind_of(version, name):
+            yield from filter(None, [object_of(raw, kind, source, apply_to)])
+        elif meant := k.misplaced(version, name):
+            raise BadInput(f"{source}: {_described(value)} is a {meant.name}, whose apiVersion is {meant.api_version}")
+
+
+def _is_list(raw: Raw) -> bool:
+    """To kubectl, anything with items is one, whatever its kind."""
+    version, name, items = str(raw.get("apiVersion")), str(raw.get("kind")).lower(), raw.get("items")
+    if name == "list" or (name.endswith("list") and k.kind_of(version, name.removesuffix("list"))):
+        return True
+    return isinstance(items, list) and any(isinstance(each, dict) and each.keys() & _OBJECT_KEYS for each in items)
+
+
+def _items(raw: Raw, source: str) -> list[Any] | None:
+    if isinstance(raw.get("metadata"), dict) and raw["metadata"].get("continue"):
+        raise BadInput(f"{source}: is one page of a longer list; save all of it with `kubectl get`")
+    items = raw.get("items", False)
+    if not (items is None or isinstance(items, list)):
+        raise BadInput(f"{source}: a {raw['kind']} must have `items`, spelt so, and they must be a list")
+    return items
 
 
 def _described(value: Any) -> str:
@@ -100,11 +123,21 @@ def _is_name(value: object) -> bool:
     return isinstance(value, str) and re.fullmatch(r"[\w.:-]+", value) is not None
 
 
-class NotListed(Exception):
-    """The answer depends on a kind that could not be listed."""
+class Undecided(Exception):
+    """The answer depends on something that was not read."""
 
+
+class NotListed(Undecided):
     def __init__(self, kind: k.Kind) -> None:
         super().__init__(f"{kind.resource} could not be listed")
+
+
+class ClassNotRead(Undecided):
+    def __init__(self, kind: k.Kind, name: str) -> None:
+        super().__init__(
+            f"its class, {name}, is not among the manifests, and the cluster was not read; "
+            f"add the {kind.name} with another -f, or pass --context or --objects"
+        )
 
 
 class Objects:
@@ -128,8 +161,12 @@ class Objects:
             raise NotListed(kind)
         return self.seen(kind)
 
+    def known(self, kind: k.Kind, name: str, namespace: str = "") -> Object | None:
+        """Among those that were read."""
+        return self._by_kind[kind].get((namespace, name))
+
     def find(self, kind: k.Kind, name: str, namespace: str = "") -> Object | None:
-        found = self._by_kind[kind].get((namespace, name))
+        found = self.known(kind, name, namespace)
         if found is None and kind in self.denied:
             raise NotListed(kind)
         return found

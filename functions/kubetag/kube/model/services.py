@@ -1,6 +1,7 @@
 """Which controller takes a Service, and what the Service asks of it."""
 
 from kubetag.controllers.discovery import model_of
+from kubetag.estate.evidence import AUTO_MODE
 from kubetag.estate.model import Controller, Scheme
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
@@ -51,6 +52,8 @@ def _assignment(view: ClusterView, service: Object) -> Assignment:
     service_type = service.get("spec", "type") or "ClusterIP"
     balanced = service_type == "LoadBalancer"
     class_name, how = service.get("spec", "loadBalancerClass"), "its loadBalancerClass is"
+    if class_name is None and balanced and view.assumed and (maker := _made_by(view, service)):
+        return maker
     if class_name is None and balanced and service.new:
         class_name, how = _class_at_creation(view, service), "at creation a webhook will give it the class"
     if class_name == a.AUTO_SERVICE_CLASS:
@@ -62,6 +65,18 @@ def _assignment(view: ClusterView, service: Object) -> Assignment:
     if balanced:
         return Assignment(view.ccm, "it has type LoadBalancer and no class")
     return Assignment(None, f"its type is {service_type}, so it asks for no load balancer")
+
+
+def _made_by(view: ClusterView, service: Object) -> Assignment | None:
+    """A live load balancer shows that the Service is not new, so the LBC's webhook will not claim it."""
+    keys = {} if service.annotations.get(a.TYPE) in _FOR_THE_LBC else {view.ccm: SERVICE_NAME}
+    if view.auto_mode:
+        keys[AUTO_MODE] = f"service.{model_of(AUTO_MODE).stack_domain}/stack"
+    for controller, key in keys.items():
+        assignment = Assignment(controller, "it made the Service's load balancer", stack=service.path)
+        if view.balancer(assignment, key):
+            return assignment
+    return None
 
 
 def _class_at_creation(view: ClusterView, service: Object) -> str | None:

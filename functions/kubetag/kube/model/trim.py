@@ -7,6 +7,7 @@ from typing import Any
 from kubetag.errors import BadInput
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
+from kubetag.kube.model.class_names import is_another_s_annotation
 from kubetag.wording import glimpse
 
 LBC_NAME = "aws-load-balancer-controller"
@@ -29,7 +30,8 @@ Raw = dict[str, Any]
 
 _METADATA = {"name": str, "namespace": str, "uid": str, "deletionTimestamp": str, "finalizers": [str]}
 _CONTAINERS = {"spec": {"template": {"spec": {"containers": [{"image": str}]}}}}
-_COMMAND = {"image": str, "command": [str], "args": [str]}
+_VARIABLE = {"name": str, "value": str, "valueFrom": {"fieldRef": {"fieldPath": str}}}
+_COMMAND = {"image": str, "command": [str], "args": [str], "env": [_VARIABLE]}
 _EVENT_FIELDS = {"regarding": "involvedObject", "note": "message", "deprecatedLastTimestamp": "lastTimestamp"}
 """The same events are served by the group events.k8s.io, under these names."""
 _SERVICE_TYPES = ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
@@ -52,12 +54,21 @@ def trimmed(raw: Raw, kind: k.Kind, source: str, manifest: bool) -> Raw | None:
         raise BadInput(f"{source}: {kind.name} {name if isinstance(name, str) else glimpse(name)}: {error}") from None
 
 
+def checked(raw: Any, shape: k.Shape, source: str) -> Raw:
+    """The fields of a document that the shape has."""
+    try:
+        kept: Raw = _kept(raw, shape, "")
+    except _Malformed as error:
+        raise BadInput(f"{source}: {error}") from None
+    return kept
+
+
 def _trimmed(raw: Raw, kind: k.Kind, name: object, manifest: bool) -> Raw | None:
     given = raw["metadata"] | {"name": name}
     metadata = _kept(given, _METADATA, "metadata")
     if raw.get("kind", kind.name) != kind.name:
         raise _Malformed(f"its kind must be spelt {kind.name}")
-    if kind in (k.DEPLOYMENT, k.DAEMON_SET):
+    if kind in k.PROGRAMS:
         container = _controller(raw)
         if container is None:
             return None
@@ -69,7 +80,10 @@ def _trimmed(raw: Raw, kind: k.Kind, name: object, manifest: bool) -> Raw | None
         return None
     if kind is k.SERVICE and (kept.get("spec", {}).get("type") or "ClusterIP") not in _SERVICE_TYPES:
         raise _Malformed(f"spec.type must be one of {', '.join(_SERVICE_TYPES)}, in that letter case")
-    metadata |= {"labels": _labels(given, kind, manifest), "annotations": _annotations(given)}
+    metadata |= {
+        "labels": _labels(given, kind, manifest),
+        "annotations": _annotations(given, kind is k.INGRESS and manifest),
+    }
     metadata = {key: value for key, value in metadata.items() if value}
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **kept}
 
@@ -79,28 +93,30 @@ def _is_news(event: Raw) -> bool:
     return about in k.EVENT_SUBJECTS and (event.get("type") == "Warning" or event.get("reason") in k.SUCCESSES)
 
 
-def _annotations(metadata: Raw) -> dict[str, str]:
-    """Those that are used; and the keys, without their values, of those that look like misspellings of one."""
+def _annotations(metadata: Raw, of_others: bool) -> dict[str, str]:
+    """Those that are used; and only the keys of misspellings, and with `of_others`, of other controllers' too."""
     given = _mapping(metadata, "annotations")
     used: dict[str, str] = _kept(
         {key: given[key] for key in given if key in a.USED}, {k.ANY: str}, "metadata.annotations"
     )
-    return used | {key: "" for key in map(str, given) if a.meant_by(key)}
+    return used | {
+        key: "" for key in map(str, given) if a.meant_by(key) or (of_others and is_another_s_annotation(key))
+    }
 
 
 def _mapping(metadata: Raw, field: str) -> Raw:
     _refuse_miscased(metadata, [field], "metadata")
-    value = metadata.get(field) or {}
-    if not isinstance(value, dict):
+    value = metadata.get(field)
+    if not isinstance(value, dict | None):
         raise _Malformed(f"metadata.{field} must be a mapping")
-    return value
+    return value or {}
 
 
 def _labels(metadata: Raw, kind: k.Kind, manifest: bool) -> dict[str, str]:
     """Selectors read a Namespace's labels, and the webhook a new Service's. One label marks the LBC."""
-    labels = {str(key): value for key, value in _mapping(metadata, "labels").items() if isinstance(value, str)}
+    labels = _mapping(metadata, "labels")
     if kind is k.NAMESPACE or (kind is k.SERVICE and manifest):
-        return labels
+        return dict(_kept(labels, {k.ANY: str}, "metadata.labels"))
     return {NAME_LABEL: LBC_NAME} if labels.get(NAME_LABEL) == LBC_NAME else {}
 
 
@@ -109,7 +125,7 @@ def _kept(value: Any, shape: k.Shape, place: str) -> Any:
     if value is None:
         return wanted()  # The API server reads null in a list or a map as the empty value.
     if type(value) is not wanted:
-        raise _Malformed(f"{place.lstrip('.')} must be {_WORDS[wanted]}")
+        raise _Malformed(f"{place.lstrip('.') or 'the document'} must be {_WORDS[wanted]}")
     if isinstance(value, list):
         return [_kept(item, shape[0], f"{place}[{n}]") for n, item in enumerate(value)]
     if not isinstance(value, dict):
@@ -150,13 +166,13 @@ def _controller(raw: Raw) -> Raw | None:
     given = raw["spec"]["template"]["spec"]["containers"][n] or {}
     container = _kept(given, _COMMAND, f"spec.template.spec.containers[{n}]")
     words = [*container.get("command", ()), *container.get("args", ())]
-    values = dict(_environment(given.get("env"), raw["metadata"].get("namespace")))
+    values = dict(_environment(container.get("env", ()), raw["metadata"].get("namespace")))
     return {"image": images[n], "args": list(_flags(words, values))}
 
 
-def _environment(entries: object, namespace: str | None) -> Iterator[tuple[str, str]]:
+def _environment(entries: Iterable[Raw], namespace: str | None) -> Iterator[tuple[str, str]]:
     """The variables whose values the Deployment itself shows."""
-    for entry in entries if isinstance(entries, list) else ():
+    for entry in entries:
         match entry:
             case {"name": str(name), "value": str(value)}:
                 yield name, value

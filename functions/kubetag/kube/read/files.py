@@ -9,7 +9,9 @@ import yaml
 
 from kubetag.errors import BadInput
 from kubetag.files import MIB, NotJson, decode, read_bytes, strict_json_values, within
+from kubetag.kube.model import kinds as k
 from kubetag.kube.model.objects import Object, objects_in
+from kubetag.kube.read.kustomize import FILE_NAMES, Kustomizations, is_kustomization
 from kubetag.yaml_reader import Loader, read_yaml
 
 MAX_BYTES = 64 * MIB
@@ -31,17 +33,44 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
 
 
-def read_objects(paths: Iterable[Path], apply_to: str | None = None) -> Iterator[Object]:
+def read_objects(paths: Iterable[Path], apply_to: str | None = None) -> list[Object]:
     """Each path is a file, a folder with all those below it, or `-`. `apply_to` is the namespace of manifests."""
-    for path in paths:
-        empty = True
-        for name, data in _contents(path):
-            documents = _documents(decode(data, name), str(name))
-            empty &= not any(each is not None for each in documents)
-            yield from objects_in(documents, str(name), apply_to)
-        # A `helm template` that failed prints nothing, and that must not pass for a clean result.
-        if empty:
-            raise BadInput(f"{_STANDARD_INPUT if str(path) == '-' else path}: holds no Kubernetes object")
+    files = {name: documents for path in paths for name, documents in _files(path).items()}
+    kustomizations = Kustomizations(files, _documents)
+    found = [
+        (name, each.with_metadata(namespace=namespace) if namespace and each.kind.namespaced else each)
+        for name, documents in files.items()
+        for namespace in kustomizations.namespaces(name)
+        for each in objects_in((d for d in documents if not is_kustomization(name, d)), str(name), apply_to)
+    ]
+    kustomizations.refuse_changes(dict.fromkeys(each.kind for _, each in found))
+    return [each for _, each in found] if apply_to is None else _whole_and_once(found)
+
+
+def _files(path: Path) -> dict[Path, list[Any]]:
+    files = {name: _documents(decode(data, name), str(name)) for name, data in _contents(path)}
+    # A `helm template` that failed prints nothing, and that must not pass for a clean result.
+    if all(each is None for documents in files.values() for each in documents):
+        raise BadInput(f"{_STANDARD_INPUT if str(path) == '-' else path}: holds no Kubernetes object")
+    return files
+
+
+def _whole_and_once(manifests: Iterable[tuple[Path, Object]]) -> list[Object]:
+    """To judge the last of two versions, or a patch as if it were whole, would pass what was never looked at."""
+    seen: dict[object, tuple[Path, Object]] = {}
+    for name, manifest in manifests:
+        if manifest.kind in k.BALANCED and "spec" not in manifest.raw:
+            raise BadInput(f"{name}: {manifest} has no spec; if it is a patch, pass the output of `kubectl kustomize`")
+        first, earlier = seen.get(manifest.key, (name, manifest))
+        if _settings(earlier) != _settings(manifest):
+            where = f"{name}: {manifest} differs from the one " + ("above it" if first == name else f"in {first}")
+            raise BadInput(f"{where}; pass one version at a time or, for a patch, the output of `kubectl kustomize`")
+        seen[manifest.key] = first, manifest.with_metadata(labels=earlier.labels | manifest.labels)
+    return [manifest for _, manifest in seen.values()]
+
+
+def _settings(manifest: Object) -> object:
+    return manifest.annotations, manifest.get("spec"), manifest.get("webhooks"), manifest.deleting
 
 
 def _contents(path: Path) -> Iterator[tuple[Path, bytes]]:
@@ -50,7 +79,8 @@ def _contents(path: Path) -> Iterator[tuple[Path, bytes]]:
     elif path.is_dir():
         for file in sorted(path.rglob("*")):
             hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in _SUFFIXES and file.is_file() and not hidden:
+            wanted = file.suffix.lower() in _SUFFIXES or file.name.lower() in FILE_NAMES
+            if wanted and file.is_file() and not hidden:
                 yield file, read_bytes(file, MAX_BYTES)
     else:
         yield path, read_bytes(path, MAX_BYTES)

@@ -42,7 +42,7 @@ def gather(source: ObjectSource, stored: bool, progress: Progress) -> Gathered:
         kinds = [kind for kind in k.KINDS if source.manifests or kind is not k.WEBHOOKS]
         objects, context = read_cluster(source.context, Path(source.kubeconfig) if source.kubeconfig else None, kinds)
     namespace = source.namespace or (context and context.namespace) or "default"
-    manifests = list(read_objects(map(Path, source.manifests), namespace)) if source.manifests else None
+    manifests = read_objects(map(Path, source.manifests), namespace) if source.manifests else None
     return Gathered(objects, manifests, context)
 
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from kubetag.controllers.discovery import all_clusters
 from kubetag.errors import BadInput
 from kubetag.estate.clusters import described
-from kubetag.estate.evidence import LBC, has_auto_mode
-from kubetag.estate.model import Cluster, Source
+from kubetag.estate.evidence import has_auto_mode
+from kubetag.estate.model import Source
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.cluster import ClusterView
-from kubetag.kube.model.install import helm_install, installs
 from kubetag.kube.model.objects import Object, Objects, objects_in
+from kubetag.kube.model.stand_ins import runs_auto_mode, stand_ins
 from kubetag.policy.model import Policy
 from kubetag.survey.scope import Reading
 
@@ -72,20 +72,13 @@ class Stored(NamedTuple):
             raise BadInput(f"the objects of cluster {self.cluster} are for {self.vpc}, which is not in the snapshot")
         known = (each for each in all_clusters(vpc, policy) if each.name == self.cluster)
         cluster = next(known, None) or described(self.cluster, "tagged", vpc, policy)
-        objects = Objects(self._default_install(cluster)) if self.objects is None else self.objects
         eks = reading.snapshot.get(Source.EKS) or ()
         auto_mode = next((has_auto_mode(each) for each in eks if each["name"] == self.cluster), None)
+        objects = self.objects
+        if objects is None:
+            auto_mode = runs_auto_mode(cluster) if auto_mode is None else auto_mode
+            objects = stand_ins(cluster, auto_mode, self.manifests or ())
         present = ClusterView(objects, reading.region, vpc, cluster, policy, auto_mode, assumed=self.objects is None)
         if self.manifests is None:
             return present, present
         return present, replace(present, objects=objects.with_manifests(self.manifests))
-
-    def _default_install(self, cluster: Cluster) -> list[Object]:
-        """Of the known version and flags; none if the manifests bring their own, or the policy rules it out."""
-        brought = installs([each for each in self.manifests or () if each.kind is k.DEPLOYMENT])
-        known = next((each for each in cluster.controllers if each.name == LBC.name), None)
-        if brought or (cluster.settings.controllers and known is None):
-            return []
-        external = f"--external-managed-tags={','.join(cluster.settings.external_tags)}"
-        lbc = known or next((each for each in cluster.possible if each.name == LBC.name), LBC)
-        return helm_install(known or LBC, [*lbc.flags, *([external] if cluster.settings.external_tags else [])])

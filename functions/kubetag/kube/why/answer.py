@@ -1,13 +1,14 @@
 """What kubetag says of one object."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from kubetag.controllers.blockers import Blocker
 from kubetag.estate.model import Controller, Scheme, Subnet
 from kubetag.kube.model.assignment import Failed
-from kubetag.kube.model.edits import Fix
+from kubetag.kube.model.edits import Fix, advice
 from kubetag.kube.model.objects import Object
 from kubetag.kube.why.events import WarningEvent
 
@@ -27,6 +28,15 @@ class Verdict(StrEnum):
     """It asks nothing of an AWS controller."""
 
 
+@dataclass(frozen=True, eq=False)
+class IngressGroup:
+    """Several Ingresses with one load balancer. Their answers share one of these."""
+
+    name: str
+    at_fault: Sequence[Object] = ()
+    """The members or parameters that stop it. None of them, where the cause lies elsewhere."""
+
+
 class Answer(NamedTuple):
     subject: Object
     controller: Controller | None = None
@@ -44,6 +54,9 @@ class Answer(NamedTuple):
     unknown: str = ""
     """What could not be read, if the answer depends on it."""
     waiting: bool = False
+    group: IngressGroup | None = None
+    same_as: Object | None = None
+    """The member of its group whose answer holds the fixes and those at fault."""
 
     @property
     def verdict(self) -> Verdict:
@@ -78,10 +91,9 @@ class Answer(NamedTuple):
         return self._replace(notes=[*self.notes, *notes])
 
     def to_json(self, cluster: str, context: Sequence[str] = ()) -> dict[str, Any]:
+        at_fault = self.group.at_fault if self.group and not self.same_as else ()
         return {
-            "kind": self.subject.kind.name,
-            "namespace": self.subject.namespace or None,
-            "name": self.subject.name,
+            **_named(self.subject),
             "cluster": cluster,
             "verdict": str(self.verdict),
             "controller": self.controller.name if self.controller else None,
@@ -98,4 +110,35 @@ class Answer(NamedTuple):
             "fixes": [fix.to_json(context) for fix in self.fixes],
             "notes": list(self.notes),
             "unknown": self.unknown or None,
+            "group": self.group.name if self.group else None,
+            "at_fault": [_named(each) for each in at_fault],
+            "same_as": _named(self.same_as) if self.same_as else None,
         }
+
+
+def _named(subject: Object) -> dict[str, str | None]:
+    return {"kind": subject.kind.name, "namespace": subject.namespace or None, "name": subject.name}
+
+
+def in_order(answers: Iterable[Answer]) -> list[Answer]:
+    """Failures first; and of those, the members that stop their group."""
+    found, rank = list(answers), {verdict: n for n, verdict in enumerate(Verdict)}
+    at_fault = {each.key for group in {answer.group for answer in found} if group for each in group.at_fault}
+
+    def place(answer: Answer) -> tuple[int, bool, str, str]:
+        subject = answer.subject
+        return rank[answer.verdict], subject.key not in at_fault, subject.path, subject.kind.name
+
+    return sorted(found, key=place)
+
+
+def once_for_each_group(answers: Iterable[Answer]) -> Iterator[Answer]:
+    """What stops a group is one finding. The first member has its fixes, and the others point there."""
+    firsts: dict[IngressGroup, Object] = {}
+    for answer in answers:
+        stopped = answer.group if answer.failure or answer.blockers else None
+        first = firsts.setdefault(stopped, answer.subject) if stopped else answer.subject
+        if first is answer.subject:
+            yield answer
+        else:
+            yield answer._replace(same_as=first, fixes=[advice(f"The fix for {first} is for its whole group.")])

@@ -3,18 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kubetag.controllers.discovery import MODELS, version_of
+from kubetag.controllers.discovery import MODELS
 from kubetag.errors import BadInput, KubetagError
 from kubetag.estate.model import BALANCERS, NETWORK, Controller
 from kubetag.kube.model import kinds as k
 from kubetag.kube.model.cluster import ClusterView, remarks
 from kubetag.kube.model.objects import NotListed
+from kubetag.kube.model.stand_ins import what_is_assumed
 from kubetag.kube.read.join import views
 from kubetag.kube.read.stored import Stored
 from kubetag.kube.why import upgrade
-from kubetag.kube.why.answer import Answer, Verdict
+from kubetag.kube.why.answer import Answer, Verdict, in_order, once_for_each_group
+from kubetag.kube.why.classes import broken_classes
 from kubetag.kube.why.diagnosis import Diagnosis
 from kubetag.kube.why.wanted import wanted_by
+from kubetag.operate.run import with_synced_facts
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE
 from kubetag.survey.scope import Survey
 from kubetag.wording import listing
@@ -72,12 +75,17 @@ def why(
     wanted = wanted_by([names] if isinstance(names, str) else names)
     version = upgrade.lbc_at(lbc_version) if lbc_version else None
     stored, present, view = _one(survey, cluster)
+    remarked = len(survey.notes)
+    if view.assumed and survey.live:
+        survey = with_synced_facts(survey)
+        stored, present, view = _one(survey, cluster)
     if not NETWORK.isdisjoint(view.vpc.read.failed):
         raise KubetagError("; ".join(survey.problems()))
     by_change = view is not present and not any(each.name for each in wanted)
     # With manifests, -n only says where those go that name no namespace.
     found = (each.among(view, None if by_change else namespace, stored.namespace) for each in wanted)
-    answers = Diagnosis(view).answers({subject.key: subject for several in found for subject in several}.values())
+    subjects = {subject.key: subject for several in found for subject in several}
+    answers = in_order(map(Diagnosis(view).answer, subjects.values()))
     if view is not present:
         before = Diagnosis(present)
         answers = [
@@ -89,8 +97,10 @@ def why(
         differences = upgrade.differences(view, answers, version) if version else []
     except NotListed:  # The survey's problems say what was denied.
         version, differences = None, []
-    notes = [*remarks(view), *_assumptions(view, answers)]
-    return Why(stored.cluster, answers, notes, survey.problems(), version, differences)
+    if by_change and not (names or version):
+        answers = in_order([*answers, *broken_classes(view)])
+    notes = [*remarks(view), *_assumptions(view, answers), *survey.notes[remarked:]]
+    return Why(stored.cluster, list(once_for_each_group(answers)), notes, survey.problems(), version, differences)
 
 
 def _after_a_failure(answer: Answer, before: Diagnosis, present: ClusterView) -> Answer:
@@ -114,9 +124,7 @@ def _one(survey: Survey, cluster: str | None) -> tuple[Stored, ClusterView, Clus
 
 def _assumptions(view: ClusterView, answers: Sequence[Answer]) -> Iterator[str]:
     if view.assumed:
-        versions = listing(str(version_of(each.controller)) for each in view.installs if each.deployment.applied)
-        stands_in = f", so a default Helm install of the LBC {versions} is assumed" if versions else ""
-        yield f"The cluster was not read{stands_in}. --context or --objects reads it."
+        yield what_is_assumed(view)
     taken = [each for each in answers if each.controller]
     if not BALANCERS.isdisjoint(view.vpc.read.absent) and any(each.scheme for each in taken):
         yield "The snapshot has no load balancers, so each object is judged as if it had none yet."

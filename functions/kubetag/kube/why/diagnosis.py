@@ -1,6 +1,6 @@
 """Answers for the Services, Ingresses, Gateways and node classes of one cluster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kubetag.controllers.blockers import Block, Blocker, blockers
 from kubetag.controllers.placement import Pool
@@ -12,16 +12,15 @@ from kubetag.kube.model.assignment import Assignment, Request, given
 from kubetag.kube.model.assignments import Assignments
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Fix, Setting, advice, flag, misspellings, safest_first
-from kubetag.kube.model.objects import NotListed, Object
+from kubetag.kube.model.objects import NotListed, Object, Undecided
 from kubetag.kube.model.resolver import ChosenBy, Resolution
-from kubetag.kube.why.answer import Answer, Verdict
+from kubetag.kube.why.answer import Answer, IngressGroup, Verdict
 from kubetag.kube.why.events import WarningEvents, has_address
-from kubetag.kube.why.fixes import FixSearch
+from kubetag.kube.why.fixes import FixSearch, frontend_at_fault
 from kubetag.kube.why.node_classes import idle_terms, node_class_answer
 from kubetag.kube.why.tag_fixes import TagFixes
 from kubetag.wording import listing
 
-_ORDER = {verdict: n for n, verdict in enumerate(Verdict)}
 _MOST_RULED_OUT = 4
 
 
@@ -33,18 +32,13 @@ class Diagnosis:
         self._blockers: dict[object, list[Blocker]] = {}
         self._ruled_out: dict[object, list[str]] = {}
 
-    def answers(self, subjects: Iterable[Object]) -> list[Answer]:
-        """Failures first."""
-        found = map(self.answer, subjects)
-        return sorted(found, key=lambda each: (_ORDER[each.verdict], each.subject.path, each.subject.kind.name))
-
     def answer(self, subject: Object) -> Answer:
         try:
             if subject.kind in k.BALANCED:
                 answer = self._of_assignment(subject, self._assignments.on(subject))
             else:
                 answer = node_class_answer(self._view, self._tag_fixes, subject)
-        except NotListed as unknown:
+        except Undecided as unknown:
             answer = Answer(subject, unknown=str(unknown))
         return self._against_the_cluster(answer)
 
@@ -73,8 +67,19 @@ class Diagnosis:
         if subject.kind is not k.INGRESS:
             return self._diagnose(subject, assignment)
         if id(assignment) not in self._by_group:  # The members of a group share an assignment, which outlives this.
-            self._by_group[id(assignment)] = self._diagnose(subject, assignment)
-        return self._by_group[id(assignment)]._replace(subject=subject)
+            self._by_group[id(assignment)] = self._diagnose(subject, assignment)._replace(group=self._group(assignment))
+        shared = self._by_group[id(assignment)]
+        return shared._replace(subject=subject, notes=[*assignment.member_notes.get(subject.path, ()), *shared.notes])
+
+    def _group(self, assignment: Assignment) -> IngressGroup | None:
+        if assignment.members < 2:
+            return None
+        request, at_fault = assignment.request, assignment.failure.at_fault if assignment.failure else ()
+        if request and not assignment.failure and request.vpc == self._view.vpc.id:
+            outcome = self._view.resolver.outcome(request)
+            listed = () if self._view.works(request) else given(assignment.subnets_at)
+            at_fault = [each.holder for each in frontend_at_fault(assignment, outcome) or listed]
+        return IngressGroup(assignment.stack, list({each.key: each for each in at_fault}.values()))
 
     def _diagnose(self, subject: Object, assignment: Assignment) -> Answer:
         stopped = list(self._view.controller_blockers(assignment.lbc)) if assignment.lbc else []

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from kubetag.controllers.blockers import subnet_blocks
 from kubetag.controllers.placement import Failure
 from kubetag.kube.model.assignment import Request
 from kubetag.kube.model.cluster import ClusterView
@@ -19,12 +18,7 @@ class DryRun(NamedTuple):
     tag_fixes: TagFixes
 
     def first(self, candidates: Iterable[CandidateFix]) -> Fix | None:
-        return next((fix for request, fix in candidates if (fix.edits or fix.text) and self.works(request)), None)
-
-    def works(self, request: Request) -> bool:
-        outcome = self.view.resolver.outcome(request)
-        at_home = all(self.view.resolver.vpc_of[each.id] == self.view.vpc.id for each in outcome.subnets)
-        return at_home and not outcome.failure and not subnet_blocks(request.question, outcome.subnets)
+        return next((fix for request, fix in candidates if (fix.edits or fix.text) and self.view.works(request)), None)
 
     def tags(self, request: Request) -> Fix | None:
         """None unless it is discovery that fails."""

@@ -13,12 +13,13 @@ from kubetag.kube.model import kinds as k
 from kubetag.kube.model.assignment import IPV4, Addresses, Assignment, Error, Failed, Request
 from kubetag.kube.model.cluster import ClusterView
 from kubetag.kube.model.edits import Edit, Fix, Setting, advice, editing, flag, setting
-from kubetag.kube.model.resolver import addresses_in, is_id
+from kubetag.kube.model.resolver import Resolution, addresses_in, is_id
 from kubetag.kube.why.dry_run import CandidateFix, DryRun
 from kubetag.kube.why.node_classes import corrected
 from kubetag.kube.why.scheme_fixes import SchemeFixes
 from kubetag.kube.why.tag_fixes import TagFixes
 from kubetag.policy.in_cluster import Term
+from kubetag.wording import listing
 
 _ADDRESS_ERRORS = (Error.ADDRESS_COUNT, Error.ADDRESS_NOT_ALLOWED, Error.ADDRESS_OUTSIDE_SUBNET, Error.BAD_ADDRESS)
 
@@ -34,6 +35,8 @@ class FixSearch:
         failure, request = self._outcome.failure, self._request
         if not failure and all(each.code is Block.SECURITY_GROUPS for each in blockers):
             return []
+        if at := frontend_at_fault(self._assignment, self._outcome):
+            return [advice(f"Correct {at[0].name} on {listing(str(each.holder) for each in at)}.")]
         if failure and failure.code in _ADDRESS_ERRORS:
             fix = self._dry_run.first(self._addresses(failure)) or self._about_addresses(failure)
             return self.schemes.or_public(fix)
@@ -156,6 +159,11 @@ class FixSearch:
             return advice(f"Remove the addresses that this {self._request.question.scheme} load balancer cannot have.")
         blocks = ", ".join(f"{each.id} ({each.cidr})" for each in self._outcome.subnets)
         return advice(f"Give one address of the right sort for each of its subnets: {blocks}.")
+
+
+def frontend_at_fault(assignment: Assignment, outcome: Resolution) -> Sequence[Setting]:
+    """An ALB that fails though it has its subnets does so for those of the NLB in front."""
+    return assignment.frontend_at if outcome.failure and outcome.subnets else ()
 
 
 def _as_written(at: Setting, ids: tuple[str, ...]) -> object:

@@ -74,7 +74,7 @@ class SchemeFixes:
     def _switched(self) -> Fix | None:
         """The other scheme, with the tags that it then needs."""
         for request, fix in self._other_scheme():
-            if self._dry_run.works(request):
+            if self._dry_run.view.works(request):
                 return fix
             public = request.question.scheme is Scheme.INTERNET_FACING
             misfits = request.addresses.private if public else request.addresses.elastic

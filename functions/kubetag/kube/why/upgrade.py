@@ -10,7 +10,7 @@ from kubetag.errors import BadInput
 from kubetag.estate.evidence import LBC
 from kubetag.estate.model import Controller
 from kubetag.kube.model.cluster import ClusterView
-from kubetag.kube.why.answer import Answer
+from kubetag.kube.why.answer import Answer, once_for_each_group
 from kubetag.kube.why.diagnosis import Diagnosis
 
 
@@ -53,4 +53,6 @@ def differences(view: ClusterView, answers: Sequence[Answer], version: Controlle
         after = diagnosis.answer(before.subject)._replace(reports=(), waiting=False)
         if after.prediction != before.prediction:
             changes.append(UpgradeChange(before, after))
-    return sorted(changes, key=lambda each: list(UpgradeEffect).index(each.effect))
+    changes.sort(key=lambda each: list(UpgradeEffect).index(each.effect))
+    sides = once_for_each_group(each.before for each in changes), once_for_each_group(each.after for each in changes)
+    return list(map(UpgradeChange, *sides))
