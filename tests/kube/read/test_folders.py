@@ -106,7 +106,8 @@ def test_each_overlay_puts_the_base_in_its_own_namespace(why):
 @pytest.mark.parametrize(
     ("versions", "said"),
     [
-        ([BAD, LABEL], "Service web/front has no spec"),
+        ([BAD, LABEL], "Service web/front differs from the one in"),
+        ([service(namespace=None), BREAKING], "Service web/front has no spec"),
         ([BAD, GOOD], "Service web/front differs from the one in"),
         ([BAD, LABEL | {"spec": {"ports": []}}], "differs from the one in"),
         ([params(scheme="internal"), params()], "IngressClassParams edge differs"),

@@ -5,8 +5,8 @@ import pstats
 
 import pytest
 
-from tests.builders import PRIVATE, PUBLIC
-from tests.kube.manifests import FACING, event, ingress, ingress_class, lbc, params, patched
+from tests.builders import PRIVATE, PUBLIC, lbc_tags
+from tests.kube.manifests import FACING, event, ingress, ingress_class, lbc, network, params, patched
 
 GOOD, GONE = ",".join(PUBLIC), "subnet-pub-a,subnet-gone"
 
@@ -52,6 +52,14 @@ def test_one_wrong_member_is_one_finding_that_names_it(judge, usual, odd, at):
 def test_a_healthy_group_blames_nobody(judge):
     result = judge(*group(3, {"subnets": GOOD}))
     assert (result.status, at_fault(result), {each["same_as"] for each in result.json["workloads"]}) == (0, [], {None})
+
+
+def test_nor_does_one_whose_load_balancer_is_already_in_a_subnet_that_is_full(judge):
+    subnets, net = ["subnet-pub-a", "subnet-full-b"], network().subnet("full-b", "igw", free=0)
+    members = group(2, {"subnets": ",".join(subnets)})
+    assert at_fault(judge(*members, net=net)) == ["m000", "m001"]
+    net.balancer("all", lbc_tags() | {"ingress.k8s.aws/stack": "all"}, subnets, "application")
+    assert at_fault(judge(*members, net=net)) == []
 
 
 def test_the_list_that_works_is_right_even_where_most_have_the_other(judge):
@@ -103,6 +111,10 @@ GROUPS = {
     "all wrong": lambda size: group(size, {"subnets": GONE}),
     "each wrong in its own way": lambda size: [member(n, {"subnets": f"subnet-{n:03}"}) for n in range(size)],
     "each with its own class": own_classes,
+    "each with its own scheme": lambda size: [member(n, {"scheme": f"s{n:03}"}) for n in range(size)],
+    "each with a missing class": lambda size: [
+        each for n in range(size) for each in (member(n, cls=f"alb-{n:03}"), ingress_class(f"c{n}"))
+    ],
     "each with its own misspelling": lambda size: [
         member(n, {"subnets": GONE, f"subnets{n % 10}": ""}) for n in range(size)
     ],

@@ -17,6 +17,7 @@ from kubetag.policy.in_cluster import Term
 
 IPV4, DUALSTACK, WITHOUT_PUBLIC_IPV4 = "ipv4", "dualstack", "dualstack-without-public-ipv4"
 
+_MOST_SIDES = 6
 _MEANT = {"public": Scheme.INTERNET_FACING, "private": Scheme.INTERNAL}
 
 
@@ -191,11 +192,12 @@ def _agreed(settings: Sequence[Setting], conflict: Error, what: str) -> str | No
     for each in given(settings):
         holders.setdefault(each.value, each)
     if len(holders) > 1:
-        sides = "; ".join(f"{value} from {each.holder}" for value, each in sorted(holders.items()))
+        values = sorted(holders)[:_MOST_SIDES]
+        sides = "; ".join(f"{value} from {holders[value].holder}" for value in values)
         problem = f"One load balancer serves the group, and it gets {sides}."
         fixes = [advice(f"{problem} Make them agree, or split the group.")]
         if Scheme.INTERNET_FACING in holders:
             agree = exposing(advice("Make them all internet-facing."), what="every Ingress of the group")
             fixes = [advice(f"{problem} Split the group, so that what is internal stays so."), agree]
-        raise Failed(conflict, f"conflicting {what}: [{' '.join(sorted(holders))}]", *fixes)
+        raise Failed(conflict, f"conflicting {what}: [{' '.join(values)}]", *fixes)
     return next(iter(holders), None)

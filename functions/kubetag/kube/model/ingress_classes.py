@@ -1,6 +1,7 @@
 """From an Ingress, through its class, to a controller and that class's parameters."""
 
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from kubetag.controllers.grouping import by_key
@@ -28,6 +29,7 @@ class Classes:
     def __init__(self, view: ClusterView, check: ExposureCheck) -> None:
         self._view, self._objects, self._check = view, view.objects, check
         self._two_defaults: dict[object, tuple[Object, Failed]] = {}
+        self._fits: dict[tuple[str, str], list[Object]] = {}
         self._exposed: dict[object, tuple[Object, Exposure] | None] = {}
 
     def fails_every_group(self, lbc: Lbc) -> tuple[Object, Failed] | None:
@@ -160,9 +162,9 @@ class Classes:
         """One of that install's, or with None, of Auto Mode's."""
         controller = a.LBC_INGRESS_CONTROLLER if lbc else a.AUTO_INGRESS_CONTROLLER
         scheme = ingress.annotations.get(a.ALB_SCHEME, Scheme.INTERNAL)
-        classes = [each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller]
-        fitting = (each for each in classes if self._keeps_the_scheme(each, scheme))
-        usable = min(fitting, key=lambda each: bool(self._exposure(ingress, lbc, each)), default=None)
+        fitting = self._fitting(controller, scheme)
+        unexposed = (each for each in fitting if not self._exposure(ingress, lbc, each))
+        usable = next(chain(unexposed, fitting), None)
         if not usable and self._objects.known(k.INGRESS_CLASS, name):
             return [advice(f"Give it an IngressClass with the controller {controller} that keeps it {scheme}.")]
         # With the annotation gone and no class named yet, the default class would take it.
@@ -175,6 +177,12 @@ class Classes:
             fix = creating(f"Create the class {name}.", k.INGRESS_CLASS, name, {"controller": controller})
             fix = fix._replace(edits=tuple(edit for edit in edits if edit.setting.value != edit.value))
         return internal_first(fix, self._exposure(ingress, lbc, usable))
+
+    def _fitting(self, controller: str, scheme: str) -> list[Object]:
+        if (controller, scheme) not in self._fits:
+            own = (each for each in self._objects.seen(k.INGRESS_CLASS) if each.get("spec", "controller") == controller)
+            self._fits[controller, scheme] = [each for each in own if self._keeps_the_scheme(each, scheme)]
+        return self._fits[controller, scheme]
 
     def _keeps_the_scheme(self, ingress_class: Object, scheme: str) -> bool:
         """A class's parameters beat the annotation, and could make an internal Ingress public."""

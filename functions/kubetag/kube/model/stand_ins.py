@@ -63,15 +63,19 @@ def _ingress_class(name: str, controller: str) -> Raw:
 
 
 def what_is_assumed(view: ClusterView) -> str:
-    cluster, unread = view.cluster, "The cluster was not read (--context or --objects reads it)"
+    return f"The cluster was not read, so {_standing_in(view)} --context or --objects reads it."
+
+
+def _standing_in(view: ClusterView) -> str:
     if not all(each.deployment.applied for each in view.installs):
-        return f"{unread}, so the LBC of the manifests is taken to be its only one."
+        return "the LBC of the manifests is taken to be its only one."
+    cluster = view.cluster
     running = [*_lbcs(cluster, view.auto_mode), *(each for each in cluster.controllers if each.name != LBC.name)]
-    origins = f"{unread}, so it is taken to run {listing(str(ControllerOrigin.of(cluster, each)) for each in running)}"
+    origins = f"it is taken to run {listing(str(ControllerOrigin.of(cluster, each)) for each in running)}"
     if view.installs:
         return f"{origins}. A default Helm install of the LBC is assumed."
     usual = view.objects.find(k.INGRESS_CLASS, _USUAL_CLASS)
     return sentences(
-        f"{origins}, and no LBC. If it has one, list lbc among the cluster's `controllers` in the policy.",
+        f"{origins}, and no LBC. If the cluster has one, list lbc among its controllers in the policy.",
         f"The IngressClass {usual.name} is taken to be Auto Mode's." if usual and usual.applied else "",
     )

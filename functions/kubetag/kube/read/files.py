@@ -59,7 +59,7 @@ def _whole_and_once(manifests: Iterable[tuple[Path, Object]]) -> list[Object]:
     """To judge the last of two versions, or a patch as if it were whole, would pass what was never looked at."""
     seen: dict[object, tuple[Path, Object]] = {}
     for name, manifest in manifests:
-        if manifest.kind in k.BALANCED and "spec" not in manifest.raw:
+        if manifest.kind in k.BALANCED and manifest.annotations and "spec" not in manifest.raw:
             raise BadInput(f"{name}: {manifest} has no spec; if it is a patch, pass the output of `kubectl kustomize`")
         first, earlier = seen.get(manifest.key, (name, manifest))
         if _settings(earlier) != _settings(manifest):

@@ -1,6 +1,6 @@
 """Answers for the Services, Ingresses, Gateways and node classes of one cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kubetag.controllers.blockers import Block, Blocker, blockers
 from kubetag.controllers.placement import Pool
@@ -67,19 +67,22 @@ class Diagnosis:
         if subject.kind is not k.INGRESS:
             return self._diagnose(subject, assignment)
         if id(assignment) not in self._by_group:  # The members of a group share an assignment, which outlives this.
-            self._by_group[id(assignment)] = self._diagnose(subject, assignment)._replace(group=self._group(assignment))
+            answer = self._diagnose(subject, assignment)
+            if assignment.members > 1:
+                at_fault = {each.key: each for each in self._at_fault(assignment)} if answer.has_problem else {}
+                answer = answer._replace(group=IngressGroup(assignment.stack, list(at_fault.values())))
+            self._by_group[id(assignment)] = answer
         shared = self._by_group[id(assignment)]
         return shared._replace(subject=subject, notes=[*assignment.member_notes.get(subject.path, ()), *shared.notes])
 
-    def _group(self, assignment: Assignment) -> IngressGroup | None:
-        if assignment.members < 2:
-            return None
-        request, at_fault = assignment.request, assignment.failure.at_fault if assignment.failure else ()
-        if request and not assignment.failure and request.vpc == self._view.vpc.id:
-            outcome = self._view.resolver.outcome(request)
-            listed = () if self._view.works(request) else given(assignment.subnets_at)
-            at_fault = [each.holder for each in frontend_at_fault(assignment, outcome) or listed]
-        return IngressGroup(assignment.stack, list({each.key: each for each in at_fault}.values()))
+    def _at_fault(self, assignment: Assignment) -> Sequence[Object]:
+        view, request = self._view, assignment.request
+        if assignment.failure:
+            return assignment.failure.at_fault
+        if request is None or request.vpc != view.vpc.id or view.works(request):
+            return ()
+        frontend = frontend_at_fault(assignment, view.resolver.outcome(request))
+        return [each.holder for each in frontend or given(assignment.subnets_at)]
 
     def _diagnose(self, subject: Object, assignment: Assignment) -> Answer:
         stopped = list(self._view.controller_blockers(assignment.lbc)) if assignment.lbc else []
