@@ -90,13 +90,13 @@ class Comparison:
         return [*(Worse(_linked(finding, causes), basis) for finding, basis in harmed), *map(Worse.by_rule, others)]
 
     def _for_clusters_to_come(self) -> Iterator[Finding]:
-        """Only for the schemes that have a role, as a lone public subnet is often there for a NAT gateway."""
+        """Each scheme that has a role must work for one of them. A lone public subnet is often for a NAT gateway."""
         now, after = self.safety.new.before, self._after
         clusters = tuple(yet_to_come(now.vpc, after, now.policy))
         context = Context(after._replace(clusters=clusters), now.policy, now.now, now.memory)
         for scheme, role in ROLE_OF.items() if clusters else ():
-            if any(role in subnet.tags for subnet in after.subnets):
-                found = map(self._rebuild.renamed, discovery_fails.failures(context, scheme))
+            found = [self._rebuild.renamed(each) for each in discovery_fails.failures(context, scheme)]
+            if len(found) == len(clusters) and any(role in subnet.tags for subnet in after.subnets):
                 yield from filter(None, (unexcepted(each, context) for each in found))
 
     def _label(self, resource: str) -> str:

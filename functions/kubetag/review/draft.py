@@ -139,8 +139,9 @@ class Draft:
         if vpc not in self.items:
             self.add_vpc(New(vpc, address, Retagging({}, {})))
             self.aliases[vpc] = UNKNOWN_VALUE
+            self.unknowns.incomplete.add(vpc)
             self.unknowns.detours[frozenset([main_table(vpc)])].update(map(Detour, ANY_EXIT))
-        self.unknowns.incomplete.update(candidates, [vpc])
+        self.unknowns.hosts.add(candidates)
         return vpc
 
     def new_id(self, prefix: str, address: Address) -> str:

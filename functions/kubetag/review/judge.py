@@ -13,7 +13,7 @@ from kubetag.gate.harm_findings import DEGRADES
 from kubetag.policy.model import Policy
 from kubetag.review.blame import Blame
 from kubetag.review.clusters import left_behind
-from kubetag.review.compare import STRIPPED, Comparison, RestsOn
+from kubetag.review.compare import STRIPPED, Comparison, RestsOn, Worse
 from kubetag.review.draft import Draft, Variant
 from kubetag.review.harms import in_cluster_doubts
 from kubetag.review.keys import Keys
@@ -21,12 +21,13 @@ from kubetag.review.outcomes import Guess, Outcomes
 from kubetag.review.risk import with_risks
 from kubetag.review.routing import mark_black_holes
 from kubetag.review.secrets import Secrets
-from kubetag.review.terms import ELSEWHERE, Address, Doubt, Tool
+from kubetag.review.terms import ELSEWHERE, UNKNOWN_VALUE, Address, Doubt, Tool
 from kubetag.review.unknowns import is_among
 from kubetag.wording import listing
 
 _OWN_FINDINGS = "docs/pull-requests.md#what-is-reported"
 _BY_ID = "the id that AWS gives a new subnet, as controllers break ties by id"
+_SETTLE = "Make those known; --list-unjudged lists them."
 _rank = attrgetter("rank")
 
 
@@ -48,7 +49,7 @@ class Regression(NamedTuple):
     finding: Finding
     addresses: tuple[Address, ...]
     is_sure: bool = True
-    """It holds whatever else the VPC may get that is not in the draft."""
+    """It is about what exists, or holds whatever is added to the VPC by code that was not read."""
 
     def to_json(self) -> dict[str, Any]:
         data = self.finding.to_json() | place_of(self.vpc)
@@ -113,6 +114,9 @@ def _outcomes(region: Region, draft: Draft, policy: Policy) -> dict[str, Outcome
         before = old.get(key) or Vpc(key, {}, read.account, region.read)
         after = new.get(key) or Vpc(key, {}, before.owner, read, clusters=_outliving(before, draft))
         outcomes[draft.aliases.get(key, key)] = Outcomes(before, after, draft)
+    hosts = frozenset[str]().union(*draft.unknowns.hosts)
+    for each in outcomes.values():
+        each.unplaced = outcomes.get(UNKNOWN_VALUE) if is_among(each.drafted.id, hosts) else None
     return outcomes
 
 
@@ -136,7 +140,7 @@ def _certain(variants: Sequence[Outcomes | None], draft: Draft, policy: Policy, 
         draft.doubts.append(Doubt(each.addresses[0], f"this depends on {_BY_ID}. {_problem(each)}"))
     for each in _untold(likely, sure):
         reason = f"this depends on what is unknown until {draft.tool.step}. {_problem(each)}"
-        draft.doubts.append(Doubt(each.addresses[0], reason, retags=frozenset(each.finding.resources)))
+        draft.doubts.append(Doubt(each.addresses[0], reason, _SETTLE, frozenset(each.finding.resources)))
     return _with_causes(sure)
 
 
@@ -194,11 +198,12 @@ def _regressions(outcomes: Outcomes, guess: Guess, policy: Policy, now: float) -
         if unknown := comparison.safety.unknown:
             reason = str(unknown).removesuffix(".")
             draft.doubts.append(Doubt(next(iter(blame.everything[0])), reason, needs_input=True))
-    is_whole = not is_among(after.id, draft.unknowns.incomplete)
-    return [
-        Regression(shown, each.finding, blame.addresses(each), is_whole or each.basis is RestsOn.RESOURCES)
-        for each in comparison.findings()
-    ]
+    is_whole, existing = after.id not in draft.unknowns.incomplete, {each.id for each in before.subnets}
+
+    def is_sure(worse: Worse) -> bool:
+        return is_whole or worse.basis is RestsOn.RESOURCES or not existing.isdisjoint(worse.finding.resources)
+
+    return [Regression(shown, each.finding, blame.addresses(each), is_sure(each)) for each in comparison.findings()]
 
 
 def _outliving(vpc: Vpc, draft: Draft) -> tuple[Cluster, ...]:

@@ -1,26 +1,29 @@
 """The ways that one VPC may turn out, as what is unknown takes one value or another."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import names_on
 from kubetag.estate.model import ORDINARY_ZONE, Exit, RouteTable, Subnet, Vpc
 from kubetag.review.draft import Draft
-from kubetag.review.terms import ANY
+from kubetag.review.terms import ANY, UNKNOWN_VALUE, Ids
 from kubetag.review.unknowns import ANY_EXIT
 
 _WAYS_IN = (Exit.INTERNET, Exit.FIREWALL)
 _WAYS_OUT = (Exit.PRIVATE, Exit.NONE, Exit.BLACKHOLE)
+_SOME_TABLE = RouteTable(UNKNOWN_VALUE, {}, Exit.NONE, False, False, frozenset(), ())
+_id = attrgetter("id")
 
 
 class Guess(NamedTuple):
     """The defaults are the likeliest: routes stay as they were or suit the role, and zones differ."""
 
-    with_tags: bool = False
-    """Each unknown key is one that helps."""
+    helped: bool = False
+    """Each unknown key is one that helps, and each subnet that could be in this VPC is."""
     exit: Exit | None = None
     """Every subnet that can has this way out."""
     shift: int | None = None
@@ -32,62 +35,71 @@ class Outcomes:
 
     def __init__(self, before: Vpc, after: Vpc, draft: Draft) -> None:
         self.before, self.drafted, self.draft = before, after, draft
+        self.unplaced: Outcomes | None = None
+        """The subnets whose VPC is unknown, if it may be this one."""
         self._old = {subnet.id: subnet for subnet in before.subnets}
         self._zones = sorted({each.zone for each in before.subnets if each.locale == ORDINARY_ZONE})
-        self._made_up = sorted({each.zone for each in after.subnets if each.zone in draft.aliases})
+        self._among = cache(self._ways_among)
 
     def guesses(self) -> list[Guess]:
         """The likeliest is first."""
-        has_keys = any(self.draft.unknowns.keys.get(each.id) for each in self.drafted.subnets)
-        exits = ANY_EXIT if any(len(each) > 1 for each in self._ways.values()) else ()
-        shifts = range(len(self._zones) if self._made_up else 0)
-        return [Guess(*each) for each in product((False, True)[: 1 + has_keys], (None, *exits), (None, *shifts))]
+        both = [self, *filter(None, [self.unplaced])]
+        subnets = [(outcomes, subnet) for outcomes in both for subnet in outcomes.drafted.subnets]
+        can_help = self.unplaced is not None or any(self.draft.unknowns.keys.get(each.id) for _, each in subnets)
+        exits = ANY_EXIT if any(len(outcomes._ways(each)) > 1 for outcomes, each in subnets) else ()
+        shifts = range(len(self._zones) if any(each.zone in self.draft.aliases for _, each in subnets) else 0)
+        return [Guess(*each) for each in product((False, True)[: 1 + can_help], (None, *exits), (None, *shifts))]
 
     def after(self, guess: Guess) -> Vpc:
         subnets = [self._routed(each, guess.exit) for each in self.drafted.subnets]
-        if guess.with_tags:
-            subnets = [each._replace(tags={**self._helpful(each), **each.tags}) for each in subnets]
+        if guess.helped:
+            subnets += self.unplaced.after(Guess(exit=guess.exit)).subnets if self.unplaced else ()
+            subnets = [each._replace(tags={**self._helpful(each), **each.tags}) for each in sorted(subnets, key=_id)]
         if guess.shift is not None:
-            zones = {zone: self._zones[n % len(self._zones)] for n, zone in enumerate(self._made_up, guess.shift)}
+            made_up = sorted({each.zone for each in subnets if each.zone in self.draft.aliases})
+            zones = {zone: self._zones[n % len(self._zones)] for n, zone in enumerate(made_up, guess.shift)}
             subnets = [each._replace(zone=zones.get(each.zone, each.zone)) for each in subnets]
         tables = {each.id: each for each in (*self.drafted.tables, *(s.table for s in subnets if s.table))}
         return self.drafted._replace(subnets=tuple(subnets), tables=tuple(tables.values()))
 
-    def rerouted(self) -> Iterator[tuple[Subnet, list[str]]]:
-        """Each subnet that the internet may or may not reach, with the ids of the tables that it may have."""
-        for subnet in self.drafted.subnets:
-            if len(ways := self._ways[subnet.id]) > 1 and not ways.keys().isdisjoint(_WAYS_IN):
-                yield subnet, [table.id for table in self._tables_of(subnet)]
+    def rerouted(self, subnets: Iterable[Subnet]) -> Iterator[tuple[Subnet, list[str]]]:
+        """Those that the internet may or may not reach, with the ids of the tables that each may have."""
+        for subnet in subnets:
+            if len(ways := self._ways(subnet)) > 1 and not ways.keys().isdisjoint(_WAYS_IN):
+                yield subnet, [table for group in self._tables_of(subnet) for table in group]
 
     def _was(self, subnet: Subnet) -> Subnet | None:
         return self._old.get(self.draft.aliases.get(subnet.id, subnet.id))
 
-    def _tables_of(self, subnet: Subnet) -> list[RouteTable]:
-        unknowns, vpc = self.draft.unknowns, self.drafted
-        own = [subnet.table] if subnet.table and subnet.id not in unknowns.moved else []
-        groups = unknowns.tables_for(subnet.id, *([] if subnet.associated else [vpc.id]))
-        others = [table for table in vpc.tables if any(table.id in group for group in groups)] if groups else []
-        if groups and (any(ANY in group for group in groups) or not (own or others)):
-            others += [
-                _leading(subnet.table or RouteTable(ANY, {}, way, False, False, frozenset(), ()), way)
-                for way in ANY_EXIT
-            ]
-        return own + others
+    def _tables_of(self, subnet: Subnet) -> list[Ids]:
+        """Its own first, if it may keep that."""
+        unknowns = self.draft.unknowns
+        own = [frozenset([subnet.table.id])] if subnet.table and subnet.id not in unknowns.moved else []
+        return [
+            *own,
+            *sorted(unknowns.tables_for(subnet.id, *([] if subnet.associated else [self.drafted.id])), key=len),
+        ]
+
+    def _ways(self, subnet: Subnet) -> dict[Exit, RouteTable]:
+        """A table for each way out that it may have."""
+        return {way: table for group in reversed(self._tables_of(subnet)) for way, table in self._among(group).items()}
+
+    def _ways_among(self, ids: Ids) -> dict[Exit, RouteTable]:
+        tables = [self._tables[key] for key in sorted(ids & self._tables.keys())]
+        if ANY in ids or not tables:
+            tables += [_leading(_SOME_TABLE, way) for way in ANY_EXIT]
+        detours = (
+            (table, each) for table in tables for each in self.draft.unknowns.detours_for(table.id, self.drafted.id)
+        )
+        changed = [_leading(table, each.to) for table, each in detours if each.only_from in (None, table.exit)]
+        return {table.exit: table for table in reversed([*tables, *changed])}
 
     @cached_property
-    def _ways(self) -> dict[str, dict[Exit, RouteTable]]:
-        """For each subnet, a table for each way out that it may have."""
-        detours = {each.id: self.draft.unknowns.detours_for(each.id, self.drafted.id) for each in self.drafted.tables}
-        ways: dict[str, dict[Exit, RouteTable]] = {}
-        for subnet in self.drafted.subnets:
-            tables = self._tables_of(subnet)
-            possible = ((table, each) for table in tables for each in detours.get(table.id, ()))
-            changed = [_leading(table, each.to) for table, each in possible if each.only_from in (None, table.exit)]
-            ways[subnet.id] = {table.exit: table for table in reversed([*tables, *changed])}
-        return ways
+    def _tables(self) -> dict[str, RouteTable]:
+        return {table.id: table for table in self.drafted.tables}
 
     def _routed(self, subnet: Subnet, wanted: Exit | None) -> Subnet:
-        ways, was = self._ways[subnet.id], self._was(subnet)
+        ways, was = self._ways(subnet), self._was(subnet)
         suited = (*_WAYS_IN, *_WAYS_OUT) if t.ELB in subnet.tags else (*_WAYS_OUT, *_WAYS_IN)
         order = (wanted, was.table.exit if was and was.table else None, *suited)
         table = next((ways[each] for each in order if each and each in ways), None)

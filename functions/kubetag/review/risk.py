@@ -20,27 +20,35 @@ Victims = dict[str, set[str]]
 def with_risks(draft: Draft, vpcs: Iterable[Outcomes]) -> Iterator[Doubt]:
     by_tags: Victims = defaultdict(set, {each: {each} for each in draft.keys.required_on})
     by_routes: Victims = defaultdict(set)
-    for outcomes in vpcs if any(each.retags or each.reroutes for each in draft.doubts) else ():
-        staying = [each for each in outcomes.before.clusters if not each.deleting and each.name not in draft.leaving]
-        used = _in_use(outcomes.before, staying)
-        # A new subnet may be meant to take the place of one that goes, or whose tags no longer offer it.
-        pairs = retagged_between(outcomes.before, outcomes.drafted)
-        withdrawn = {old.id for old, new in pairs if any(_is_offered(old, c) > _is_offered(new, c) for c in staying)}
-        gone = {each for each in used if each in withdrawn or each in draft.removed}
-        victims = {each.id: gone if each.id in draft.aliases else used & {each.id} for each in outcomes.drafted.subnets}
-        by_tags[ANY] |= used
-        for subnet, harmed in (*victims.items(), *((each, {each}) for each in gone)):
-            by_tags[subnet] |= harmed
-        for rerouted, tables in outcomes.rerouted() if used else ():
-            for key in (rerouted.id, *tables, outcomes.drafted.id, ANY):
-                by_routes[key] |= victims[rerouted.id]
+    by_anything: Victims = defaultdict(set)
+    for outcomes in vpcs if any(each.retags or each.reroutes or each.touches for each in draft.doubts) else ():
+        victims = _victims(outcomes)
+        for subnet in (*outcomes.before.subnets, *outcomes.drafted.subnets) if any(victims.values()) else ():
+            carriers = (subnet.table.id, *subnet.table.targets, *subnet.table.associations) if subnet.table else ()
+            for key in (subnet.id, ANY):
+                by_tags[key] |= victims[subnet.id]
+            for key in (subnet.id, ANY, outcomes.drafted.id, *carriers):
+                by_anything[key] |= victims[subnet.id]
+        for subnet, tables in outcomes.rerouted(each for each in outcomes.drafted.subnets if victims[each.id]):
+            for key in (subnet.id, ANY, outcomes.drafted.id, *tables):
+                by_routes[key] |= victims[subnet.id]
 
     @cache
-    def at_risk(retags: Ids, reroutes: Ids) -> tuple[str, ...]:
-        pairs = (retags, by_tags), (reroutes, by_routes)
+    def at_risk(*changed: Ids) -> tuple[str, ...]:
+        pairs = zip(changed, (by_tags, by_routes, by_anything), strict=True)
         return tuple(sorted({each for ids, harmed in pairs for key in ids for each in harmed.get(key, ())}))
 
-    return (each._replace(at_risk=at_risk(each.retags, each.reroutes)) for each in draft.doubts)
+    return (each._replace(at_risk=at_risk(each.retags, each.reroutes, each.touches)) for each in draft.doubts)
+
+
+def _victims(outcomes: Outcomes) -> Victims:
+    """For a subnet in use, itself. A new one may be meant to replace one that goes or is no longer offered."""
+    before, draft = outcomes.before, outcomes.draft
+    staying = [each for each in before.clusters if not each.deleting and each.name not in draft.leaving]
+    used, pairs = _in_use(before, staying), retagged_between(before, outcomes.drafted)
+    withdrawn = {old.id for old, new in pairs if any(_is_offered(old, c) > _is_offered(new, c) for c in staying)}
+    gone = {each for each in used if each in withdrawn or each in draft.removed}
+    return {each.id: gone for each in outcomes.drafted.subnets} | {each.id: used & {each.id} for each in before.subnets}
 
 
 def _in_use(vpc: Vpc, clusters: list[Cluster]) -> set[str]:

@@ -1,5 +1,6 @@
 """What the readers of plans and templates share with the code that judges them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ ELSEWHERE = "Pass each --region and --profile that the change covers."
 Ids = frozenset[str]
 ANY = "*"
 """Among ids, it stands for every resource that exists already."""
+NETWORK_ID = re.compile(r"\b(?:vpc|subnet|rtb|rtbassoc)-[\w+~-]+")
 
 
 class Address(NamedTuple):
@@ -47,9 +49,11 @@ class Doubt(NamedTuple):
     remedy: str = ""
     """A sentence on how to have it judged."""
     retags: Ids = frozenset()
-    """The resources whose tags it could change, or that it could delete."""
+    """The resources whose tags it could change."""
     reroutes: Ids = frozenset()
     """The subnets, route tables and VPCs whose routes it could change."""
+    touches: Ids = frozenset()
+    """The parts of a network with which it could do anything."""
     at_risk: tuple[str, ...] = ()
     """Of all that, what exists and is in use. The change then passes only with --allow-unjudged."""
     needs_input: bool = False

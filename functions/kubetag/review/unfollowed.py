@@ -1,14 +1,13 @@
 """Changes that can matter but that the overlay does not follow. They are listed as not judged."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from kubetag.estate.model import Source
 from kubetag.estate.owners import BALANCER_KEYS, STACK_NAME
 from kubetag.estate.shapes import tags_of
 from kubetag.review.draft import Draft
-from kubetag.review.routing import WAY_OUT, maybe_route
 from kubetag.review.terms import Address, Doubt, Ids
 from kubetag.wording import listing
 
@@ -16,6 +15,7 @@ BLOCKS_ACCESS = "it changes which subnets the internet can reach"
 STACK_SETS, PRODUCTS = "StackSet-.*", r"SC-\d{12}-.*"
 """The names of the stacks that StackSets and Service Catalog make."""
 
+_ROUTES = re.compile(r"AWS::EC2::(Route|SubnetRouteTableAssociation)\b")
 _UNKNOWN = "tags that are not known yet"
 _METADATA_TAGS = ("InstanceMetadataTags", "instance_metadata_tags")
 
@@ -33,11 +33,10 @@ def held_by(draft: Draft, stacks: str) -> Ids:
     return frozenset(raw.get("SubnetId") or raw["RouteTableId"] for raw in held)
 
 
-def may_change(draft: Draft, doubt: Doubt, resources: Iterable[str]) -> None:
-    """It may do anything to the tags and routes of these."""
-    ids = frozenset(resources)
-    maybe_route(draft, frozenset(each for each in ids if each.startswith("rtb-")), WAY_OUT, None)
-    draft.doubts.append(doubt._replace(retags=ids, reroutes=ids))
+def given_to(ids: Ids, code: object) -> Ids:
+    """Of the ids that a stack is given, those that it could change. Most stacks that get subnets only live in them."""
+    is_for_routes = any(each.startswith("rtb") for each in ids) or _ROUTES.search(str(code))
+    return frozenset(each for each in ids if not each.startswith("vpc-")) if is_for_routes else frozenset()
 
 
 def list_changes(draft: Draft, address: Address, before: object, after: object) -> None:

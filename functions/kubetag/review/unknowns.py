@@ -34,7 +34,9 @@ class Unknowns:
         self.detours: dict[Ids, set[Detour]] = defaultdict(set)
         """For some tables, or all those of some VPCs."""
         self.incomplete: set[str] = set()
-        """The VPCs that may have subnets and routes that are not in the draft."""
+        """The VPCs to which code that was not read may add subnets and routes."""
+        self.hosts: set[Ids] = set()
+        """The VPCs that the subnets may be in whose VPC is unknown."""
         self.has_options = False
         """The draft holds a resource that may not be made, or a tag's value that may be wrong."""
 
@@ -53,7 +55,7 @@ class Unknowns:
         return _by_id(self.detours)
 
 
-def is_among(resource: str, ids: Ids | set[str]) -> bool:
+def is_among(resource: str, ids: Ids) -> bool:
     return not ids.isdisjoint(_with_any([resource]))
 
 

@@ -52,13 +52,13 @@ def test_a_deleted_gateway_is_blamed_for_the_route_that_outlives_it(judge):
     assert worse(judge(before.without("Gateway"), previous=before))["role-route-mismatch"] == ["Gateway"]
 
 
-def test_a_nested_stack_whose_condition_is_unknown_is_not_laid_over(judge, save):
+def test_a_nested_stack_whose_condition_is_unknown_gives_no_finding(judge, save):
     inner = Template(
         Resources={"Link": resource("SubnetRouteTableAssociation", SubnetId=PUBLIC[0], RouteTableId="rtb-nat")}
     )
     part = nested(save("inner.json", inner))
     assert "role-route-mismatch" in worse(judge(DECLARED.put(Part=part | {"Condition": "IsRed"})))
-    maybe = judge(DECLARED.put(Part=part | {"Condition": "IsOpen"}))
+    maybe = judge(DECLARED.put(Part=part | {"Condition": "IsOpen"}), "--allow-unjudged")
     assert worse(maybe) == {} and "its condition" in unjudged(maybe)["Part"]
 
 

@@ -31,7 +31,7 @@ RISKS = {
         PUBLIC[:1],
     ),
     "which of two private tables": (
-        DECLARED.set("PrivALink", RouteTableId={"Fn::If": ["IsOpen", "rtb-none", ref("PrivateTable")]}),
+        DECLARED.set("PrivALink", RouteTableId={"Fn::If": ["IsOpen", "rtb-main", ref("PrivateTable")]}),
         [],
     ),
     "a peer's block": (
@@ -46,6 +46,14 @@ RISKS = {
     "a tagger of a subnet": (NET.put(X=resource("Custom::AWS", Create=TAGGER % PUBLIC[1])), PUBLIC[1:]),
     "a tagger of a group": (NET.put(X=resource("Custom::AWS", Create=TAGGER % "sg-1")), []),
     "a tagger of anything": (NET.put(X=resource("Custom::Tags", Ids=IMPORTED, Key=ELB)), PRIVATE + PUBLIC),
+    "a tagger given the VPC": (NET.put(X=resource("Custom::Tags", Vpc=ref("Vpc"), Key=ELB)), PRIVATE + PUBLIC),
+    "a tagger's function": (NET.put(X=resource("Custom::Tags", ServiceToken=IMPORTED, Id="sg-1", Key=ELB)), []),
+    "a call that replaces a route": (NET.put(X=resource("Custom::AWS", Do="replaceRoute", In="rtb-igw")), PUBLIC),
+    "which arm of the tags": (
+        DECLARED.set("PubA", Tags={"Fn::If": ["IsOpen", tag_list({ELB: "1"}), [*tag_list({ELB: "1"}), COST]]}),
+        [],
+    ),
+    "a nested stack given a table": (NET.put(X=nested("gone.json")).set("X", Parameters={"T": "rtb-igw"}), PUBLIC),
     "a new nested stack": (NET.put(X=nested("gone.json")).set("X", Parameters={"Subnet": ref("PubA")}), []),
 }
 
@@ -195,3 +203,42 @@ def test_a_cluster_that_arrives_as_auto_scaling_groups_is_judged(judge, resource
 def test_a_deleted_cluster_in_other_subnets_is_a_namesake(judge, subnets, is_ours):
     result = judge(NET.tag(["PrivA"], INTERNAL_ELB, None), previous=NET.put(Old=cluster("blue", subnets)))
     assert ("discovery-fails" not in worse(result)) == is_ours
+
+
+@pytest.mark.parametrize(
+    "unread",
+    [NET.having(Transform="Rewrite"), NET.put(X=nested("gone.json")).set("X", Parameters={"T": ref("PublicTable")})],
+)
+def test_code_that_was_not_read_excuses_no_edit_that_was(judge, unread):
+    assert "discovery-fails" in worse(judge(unread.without("PublicRoute"), "--allow-unjudged"))
+
+
+def test_a_nested_stack_that_is_given_only_the_vpc_hides_no_mistake_in_a_new_network(judge):
+    template = NET.tag(["PubA"], ELB, None).put(X=nested("gone.json")).set("X", Parameters={"Vpc": ref("Vpc")})
+    assert "discovery-fails" in worse(judge(template, previous=None, account=empty_account()))
+
+
+def test_a_role_that_neither_arm_has_is_stripped(judge):
+    assert "tag-stripped" in worse(judge(DECLARED.set("PubA", Tags={"Fn::If": ["IsOpen", [COST], NOTHING]})))
+
+
+def test_a_route_that_leaves_an_unknown_table_is_no_pass(judge):
+    old = Template(Resources={"X": NET["Resources"]["PublicRoute"]}).set("X", RouteTableId=IMPORTED, GatewayId="igw-1")
+    assert blocked(judge(old.set("X", RouteTableId="rtb-main"), previous=old, account=deployed("base"))) == {
+        "X": PUBLIC
+    }
+
+
+@pytest.mark.parametrize(("table", "at_risk"), [("rtb-nat", {"X": PUBLIC[:1]}), ("rtb-igw", {})])
+def test_a_nested_stack_is_judged_though_its_condition_is_unknown(judge, save, table, at_risk):
+    template = DECLARED.put(X=nested(save("inner.json", reroute(table)))).mark("X", Condition="IsOpen")
+    assert blocked(judge(template)) == at_risk
+
+
+def test_a_loop_over_unknown_subnets_that_gives_them_routes_is_no_pass(judge):
+    def check(body):
+        loop = {"Fn::ForEach::X": ["N", ref("Open"), {"X${N}": body}]}
+        return blocked(judge(DECLARED.having(Resources=loop), previous=None, account=deployed("base")))
+
+    assert check(reroute("rtb-nat")["Resources"]["X"]) == {"Fn::ForEach::X": PRIVATE + PUBLIC}
+    assert check(resource("AWS::SNS::Topic")) == {}

@@ -71,10 +71,17 @@ def test_a_network_with_no_cluster_is_judged_for_the_one_to_come(judge):
     [
         (network([ROLE], [INTERNAL]), None),
         (network([{}]), None),
+        (network([ROLE | SHOP] * 2, [INTERNAL | SHOP | {GREEN: "shared"}] * 2), None),
         (network([ROLE | SHOP, {}, {}]), "clusters: [{name: shop, controllers: [ccm]}]"),
         (network([ROLE, {}, {}]), "rules: {discovery-fails: ignore}"),
     ],
-    ids=["one zone, which is not for EKS", "a lone public subnet with no role", "the CCM alone", "ignored"],
+    ids=[
+        "one zone, which is not for EKS",
+        "a lone public subnet with no role",
+        "a second cluster that is internal",
+        "the CCM alone",
+        "ignored",
+    ],
 )
 def test_the_cluster_to_come_is_not_taken_to_need_an_alb(judge, plan, policy):
     assert worse(judge(plan, EMPTY, policy)) == {}
@@ -96,7 +103,8 @@ def test_a_value_that_is_unknown_is_no_mistake(judge):
 def test_a_data_source_that_looks_into_the_new_vpc_hides_nothing(judge):
     plan = network([ROLE, {}, {}], hide=["vpc"]).add("data.aws_vpc.main", actions="read", id="local.vpc_id")
     assert "discovery-fails" in worse(judge(plan, LIVE))
-    plan = network([ROLE, {}, {}], hide=["vpc"]).add("data.aws_vpc.main", actions="read", unknown={"cidr_block": True})
+    plan = network([ROLE, {}, {}], hide=["vpc"]).add("data.aws_vpc.main", actions="read")
+    del plan["resource_changes"][0]  # The VPC is not its own.
     result = judge(plan, LIVE)
     assert worse(result) == {} and unjudged(result)["aws_subnet.public[0]"] == "its VPC is unknown until apply"
 

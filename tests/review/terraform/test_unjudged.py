@@ -82,6 +82,32 @@ RISKS = {
     "the main table": (late().add("aws_main_route_table_association.x", {"vpc_id": "vpc-1"}, route_table_id=FOUND), []),
     "a stack that holds subnets": (Plan().add("aws_cloudformation_stack.x", {}, "update", {"name": "net"}), PUBLIC),
     "another stack": (Plan().add("aws_cloudformation_stack.x", {}, "update", {"name": "ne"}), []),
+    "a stack that is given a table": (
+        Plan().add("aws_cloudformation_stack.x", {"parameters": {"T": "rtb-igw"}}),
+        PUBLIC,
+    ),
+    "a stack that is given a subnet": (Plan().add("aws_cloudformation_stack.x", {"parameters": {"S": PUBLIC[0]}}), []),
+    "a table that is passed on": (
+        Plan()
+        .add("time_sleep.x")
+        .add("aws_route_table.new", {"vpc_id": "vpc-1"})
+        .add(
+            "aws_route.x", {"destination_cidr_block": "0.0.0.0/0", "gateway_id": "igw-1"}, route_table_id="time_sleep.x"
+        ),
+        PRIVATE,
+    ),
+    "a subnet from a stored parameter": (
+        Plan()
+        .add("data.aws_ssm_parameter.x", actions="read")
+        .add("aws_ec2_tag.x", {"key": GREEN}, resource_id="local.x"),
+        PRIVATE + PUBLIC,
+    ),
+    "whether a tag comes back": (
+        late().add(
+            "aws_ec2_tag.x", {"key": ELB}, "delete create", {"key": ELB, "resource_id": PUBLIC[0]}, resource_id=FOUND
+        ),
+        PRIVATE + PUBLIC,
+    ),
     "a new stack": (Plan().add("aws_cloudformation_stack.x", {"name": "net"}), []),
     "a subnet through Cloud Control": (
         Plan().add("aws_cloudcontrolapi_resource.x", {}, "update", {"id": PUBLIC[0]}),
@@ -192,3 +218,25 @@ def test_a_default_subnet_that_is_adopted_keeps_only_the_tags_in_the_code(check,
     network["subnet-pub-a"]["DefaultForAz"] = True
     plan = Plan().add("aws_default_subnet.a", {"availability_zone": "us-east-1a", "tags": tags, "tags_all": tags})
     assert ("tag-stripped" in worse(check(plan, network))) == strips
+
+
+@pytest.mark.parametrize(("kind", "blocks"), [("aws_route_tables", True), ("aws_vpc_endpoint_service", False)])
+def test_a_local_may_hold_only_what_a_data_source_of_that_kind_finds(check, kind, blocks):
+    plan = Plan().add(f"data.{kind}.x", actions="read").add("aws_route_table.new", {"vpc_id": "vpc-1"})
+    plan.add("aws_route.x", {"destination_cidr_block": "0.0.0.0/0", "gateway_id": "igw-1"}, route_table_id="local.x")
+    assert bool(blocked(check(plan))) == blocks
+
+
+def test_a_cluster_that_is_replaced_under_an_unknown_name_still_needs_its_network(check):
+    plan = Plan().add("aws_route.x", None, "delete", INTERNET)
+    assert "discovery-fails" in worse(
+        check(plan.add("aws_eks_cluster.x", {}, "delete create", {"name": "blue"}, name="a.b"))
+    )
+
+
+@pytest.mark.parametrize(("zone", "status"), [("us-east-1a", 2), ("us-east-1c", 1)])
+def test_a_subnet_whose_vpc_is_unknown_may_replace_only_one_of_its_own_zone(check, zone, status):
+    plan = late().add("aws_subnet.a", None, "delete", PUB_A)
+    assert (
+        check(plan.add("aws_subnet.x", {"availability_zone": zone, "tags": {ELB: "1"}}, vpc_id=FOUND)).status == status
+    )

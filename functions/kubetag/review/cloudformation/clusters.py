@@ -2,6 +2,7 @@
 
 from kubetag.review import clusters
 from kubetag.review.cloudformation.stack import Resource
+from kubetag.review.cloudformation.tag_lists import Declared, declared_tags
 from kubetag.review.cloudformation.values import Unresolved, missing_from
 from kubetag.review.draft import Draft
 
@@ -27,13 +28,14 @@ def change_cluster(resource: Resource, draft: Draft) -> None:
 
 def add_scaling_group(group: Resource, draft: Draft) -> None:
     """Its nodes get the tags of its launch template, and then its own."""
-    tags: dict[str | Unresolved, str | Unresolved] = {}
+    tags: Declared = {}
     if template := _launch_template(group):
         data = template["LaunchTemplateData"]
         listed = data.get("TagSpecifications") if isinstance(data, dict) else None
         for each in listed if isinstance(listed, list) else ():
             if isinstance(each, dict) and each.get("ResourceType") == "instance":
-                tags |= template.tags_in(each.get("Tags"), "LaunchTemplateData.TagSpecifications.Tags")
+                with template.stack.reading(f"Resources.{template.name}.Properties.LaunchTemplateData: Tags"):
+                    tags |= declared_tags(each.get("Tags"))
     known = {
         key: value for key, value in (tags | group.tags).items() if isinstance(key, str) and isinstance(value, str)
     }

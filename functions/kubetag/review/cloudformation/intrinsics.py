@@ -11,6 +11,7 @@ from functools import cached_property
 from ipaddress import ip_network
 from itertools import islice
 from operator import eq
+from os.path import commonprefix
 from typing import Any, Protocol
 
 from kubetag.review.cloudformation.template import MAX_BYTES, Template
@@ -178,8 +179,10 @@ class Evaluator:
                 if not isinstance(holds, Unresolved):
                     return self.value(yes if holds else no)
                 arms = [self.if_taken(yes, holds), self.if_taken(no, holds)]
-                is_moot = arms[0] == arms[1] and not is_secret(arms)
-                return arms[0] if is_moot else derived(name, [holds, *arms], arms, start_of(arms))
+                if arms[0] == arms[1] and not is_secret(arms):
+                    return arms[0]
+                start = commonprefix([start_of(each) for each in arms])  # noqa: RUF071
+                return replace(derived(name, [holds, *arms], arms, start), arms=tuple(arms))
             case "Fn::And" | "Fn::Or":
                 parts, deciding = self.value(as_list(arguments)), name == "Fn::Or"
                 if any(as_truth(part) is deciding for part in parts if not isinstance(part, Unresolved)):

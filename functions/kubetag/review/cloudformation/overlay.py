@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from ipaddress import ip_network
 
 from kubetag.estate.model import Source
-from kubetag.estate.shapes import route_table
 from kubetag.review import clusters
 from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation import routes, unfollowed
@@ -14,7 +13,6 @@ from kubetag.review.cloudformation.tags import retagging, update_tags
 from kubetag.review.cloudformation.values import Unresolved, ids_in, missing_from
 from kubetag.review.draft import Draft, New, SubnetFacts
 from kubetag.review.terms import Address, Doubt
-from kubetag.review.unfollowed import may_change
 
 # In the order that they depend on each other.
 _MADE = (r.VPC, r.SUBNET, r.TABLE, r.GATEWAY, r.NAT, r.GROUP)
@@ -56,18 +54,17 @@ class StackOverlay:
             if right := _SPELLINGS.get(resource.type.lower()):
                 raise resource.stack.template.error(f"Resources.{resource.name}.Type", f"must be spelt {right}")
             return False
-        if resource.is_certain or resource.type in (*routes.LINKS, r.NESTED):
+        if resource.is_certain or resource.type in routes.LINKS:
             return True
         self._may_go(resource, "its condition is", resource.condition)
         draft.unknowns.has_options = True
         return draft.variant.with_options
 
     def _may_go(self, resource: Resource, what: str, unknown: object) -> None:
-        draft, key = self._draft, str(resource.id) if resource.type == r.SUBNET else resource.deployed_id
-        tables = map(route_table, draft.all(Source.ROUTE_TABLES) if key and resource.type == r.GATEWAY else ())
-        affected = [key, *(table.id for table in tables if key in table.targets)] if key else []
-        affected += [raw["SubnetId"] for raw in draft.all(Source.SUBNETS) if raw["VpcId"] == key] if key else []
-        may_change(draft, draft.tool.unknown(resource.address, what, missing_from(unknown)), affected)
+        doubt = self._draft.tool.unknown(resource.address, what, missing_from(unknown))
+        ids = [str(resource.id)] if resource.deployed_id or resource.type == r.SUBNET else []
+        ids += resource.child.deployed.ids.values() if resource.type == r.NESTED else ()
+        self._draft.doubts.append(doubt._replace(touches=frozenset(ids)))
 
     def _delete_from(self, stack: Stack) -> None:
         # What a macro or a loop would make looks just like what has been taken out.
@@ -185,8 +182,7 @@ class StackOverlay:
 
     def _relink(self, links: list[Resource]) -> None:
         for link in links:
-            # An old link that is unknown rests on a previous parameter, and the new one takes its place.
-            if link.old and not missing_from([link.old[name] for name in routes.LINKS[link.type][:2]]):
+            if link.old and not routes.takes_its_place(link, link.old):
                 routes.undo(link.old, link.address, self._draft)
         for link in links:
             routes.make(link, self._draft)

@@ -33,6 +33,14 @@ def is_changed(link: Resource) -> bool:
     return any(old[name] != link[name] for name in LINKS[link.type])
 
 
+def takes_its_place(link: Resource, old: Resource) -> bool:
+    """Whether the same expression says what both join, and was unknown before: a previous parameter was not given."""
+    return any(
+        missing_from(old[name]) and (old[name] == link[name] or old.expression(name) == link.expression(name))
+        for name in LINKS[link.type][:2]
+    )
+
+
 def is_known(link: Resource) -> bool:
     """Only the kind of a route's target matters, and GatewayId takes two kinds."""
     return missing_from(_needed(link)) is None

@@ -16,6 +16,7 @@ from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation.assembly import nested_file
 from kubetag.review.cloudformation.deployed import Deployed, DeployedStacks
 from kubetag.review.cloudformation.intrinsics import EXPAND, Budget, Evaluator
+from kubetag.review.cloudformation.tag_lists import Declared, declared_tags
 from kubetag.review.cloudformation.template import Template, is_no_echo, load_template
 from kubetag.review.cloudformation.values import Invalid, Unresolved, is_secret, unknowns
 from kubetag.review.draft import Draft
@@ -77,10 +78,13 @@ class Stack:
     guessed: bool = False
     """The previous parameters are the defaults for want of better, though others are passed now."""
     depth: int = 0
+    guard: bool | Unresolved = True
+    """The condition under which it is nested."""
     _nesting: set[str] = field(default_factory=set)
     """The nested stacks whose properties are being worked out. An import among those must look elsewhere."""
 
     def __post_init__(self) -> None:
+        self.output = cache(self._output)
         self.evaluator = Evaluator(self.template, self, self.place.secrets, self.place.budget)
         given = [each for each in self.parameters.values() if isinstance(each, str)]
         for name, declared in self.template.section("Parameters").items():
@@ -120,11 +124,8 @@ class Stack:
         return self.evaluator.condition(body["Condition"]) if "Condition" in body else True
 
     def value(self, expression: Any, condition: bool | Unresolved) -> Any:
-        return (
-            self.evaluator.value(expression)
-            if isinstance(condition, bool)
-            else self.evaluator.if_taken(expression, condition)
-        )
+        guard = next(unknowns([condition, self.guard]), None)
+        return self.evaluator.if_taken(expression, guard) if guard else self.evaluator.value(expression)
 
     @cached_property
     def entries(self) -> Mapping[str, Any]:
@@ -155,7 +156,7 @@ class Stack:
         yield self
         for resource in self.resources.values():
             is_ready = resource.type == r.NESTED and resource.name not in self._nesting
-            if is_ready and (self.is_previous or resource.is_certain):
+            if is_ready and (self.is_previous or resource.is_certain or self.place.draft.variant.with_options):
                 yield from resource.child.family()
 
     def nest(self, resource: "Resource") -> "Stack":
@@ -183,6 +184,7 @@ class Stack:
             resource.old.child if resource.old else None,
             self.guessed,
             self.depth + 1,
+            self.guard if resource.condition is True else resource.condition,
         )
 
     def _nested_template(self, resource: "Resource") -> Template:
@@ -264,7 +266,7 @@ class Stack:
             }
         return {str(each.get("Name")): key for key, each in exported.items() if isinstance(each, dict)}
 
-    def output(self, name: str) -> Any:
+    def _output(self, name: str) -> Any:
         if name not in self._outputs:
             return self._unknown(name, f"the output {name} of {self.deployed.name}", _READ_LIVE, outside=False)
         with self.reading(f"Outputs.{name}"):
@@ -322,6 +324,9 @@ class Resource:
                 self._values[name] = self.stack.value(declared[name], self.condition) if name in declared else unknown
         return self._values[name]
 
+    def expression(self, name: str) -> Any:
+        return self._declared[0].get(name)
+
     @cached_property
     def _declared(self) -> tuple[Mapping[str, Any], Unresolved | None]:
         """Its properties' expressions, and what stands for any other."""
@@ -353,22 +358,10 @@ class Resource:
             return str(self.stack.evaluator.value(self.body.get(policy))).startswith("Retain")
 
     @cached_property
-    def tags(self) -> dict[str | Unresolved, str | Unresolved]:
+    def tags(self) -> Declared:
         """Its stack's, and then its own."""
-        return dict(self.stack.tags) | self.tags_in(self["Tags"], "Tags")
-
-    def tags_in(self, listed: Any, place: str) -> dict[str | Unresolved, str | Unresolved]:
-        tags: dict[Any, Any] = {}
-        for tag in (
-            listed if isinstance(listed, list) else [listed] if isinstance(listed, Unresolved | bool) else listed or ()
-        ):
-            fields = {"Key": tag, "Value": tag} if isinstance(tag, Unresolved) else tag
-            pair = (fields.get("Key"), fields.get("Value", "")) if isinstance(fields, dict) else (None, None)
-            pair = pair if isinstance(pair[1], str) else (pair[0], pair[1] or "")
-            if not all(isinstance(each, str | Unresolved) for each in pair):
-                raise self.error(place, "must be a list of Key and Value")
-            tags[pair[0]] = pair[1]
-        return tags
+        with self.stack.reading(f"Resources.{self.name}.Properties.Tags"):
+            return dict(self.stack.tags) | declared_tags(self["Tags"])
 
     @cached_property
     def child(self) -> Stack:

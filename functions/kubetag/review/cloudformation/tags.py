@@ -1,15 +1,12 @@
 """What a deployment does to a resource's tags. It removes only those that the previous template declared."""
 
-from collections.abc import Mapping
-
 from kubetag.review.cloudformation.stack import Resource
+from kubetag.review.cloudformation.tag_lists import Declared
 from kubetag.review.cloudformation.values import Unresolved, missing_from
 from kubetag.review.draft import Draft
 from kubetag.review.terms import UNKNOWN_VALUE, Doubt, Retagging
 from kubetag.tags import Tags
 from kubetag.wording import listing
-
-Declared = Mapping[str | Unresolved, str | Unresolved]
 
 
 def retagging(old: Declared, new: Declared, live: Tags, draft: Draft) -> Retagging:

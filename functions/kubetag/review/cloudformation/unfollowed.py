@@ -13,7 +13,7 @@ from kubetag.review.draft import Draft
 from kubetag.review.terms import ANY, Address, Doubt, Ids
 
 _HARMLESS_MACROS = ("AWS::LanguageExtensions", "AWS::Serverless", "AWS::SecretsManager")
-_WRITES_TAGS = re.compile(r"(create|delete)[-_]?tags|kubernetes\.io/(role|cluster)/", re.IGNORECASE)
+_WRITES = re.compile(r"(create|delete|replace|associate)[-_]?(tags|route)(?!53|r)|kubernetes\.io/role/", re.IGNORECASE)
 _HOLDERS = {
     "AWS::CloudFormation::StackSet": unfollowed.STACK_SETS,
     "AWS::ServiceCatalog::CloudFormationProvisionedProduct": unfollowed.PRODUCTS,
@@ -24,10 +24,15 @@ _UNREAD = "Check against the account, with the right to read it, or give Templat
 
 def list_changes(stack: Stack, draft: Draft) -> None:
     for doubt in _macros(stack):
-        unfollowed.may_change(draft, doubt, () if stack.is_unchanged else stack.deployed.ids.values())
-        _may_add_to(draft, (each.id for each in stack.resources.values() if each.type in (r.VPC, r.SUBNET, r.TABLE)))
+        # A loop that makes routes may be given any subnet or table.
+        given = unfollowed.given_to(frozenset(() if stack.makes_vpc else [ANY]), stack.entries.get(doubt.address.name))
+        touches = frozenset() if stack.is_unchanged else given.union(stack.deployed.ids.values())
+        draft.doubts.append(doubt._replace(touches=touches))
+    if stack.unexpanded:
+        _may_add_to(draft, (each.id for each in stack.resources.values() if each.type in (r.SUBNET, r.TABLE)))
     earlier = stack.previous.resources.values() if stack.previous else ()
-    for each in (*stack.resources.values(), *(old for old in earlier if old.name not in stack.resources)):
+    gone = (old for old in earlier if old.name not in stack.resources and not old.is_retained("DeletionPolicy"))
+    for each in (*stack.resources.values(), *gone):
         _list_hidden_effect(each, draft)
     for each in stack.resources.values():
         is_new = each.type in (r.INSTANCE, *r.BALANCERS) and each.deployed_id is None
@@ -49,33 +54,36 @@ def _macros(stack: Stack) -> Iterator[Doubt]:
 
 def _list_hidden_effect(resource: Resource, draft: Draft) -> None:
     kind, address = resource.type, resource.address
-    if kind == r.NESTED and not (resource.is_certain or resource.stack.is_previous):
-        doubt = draft.tool.unknown(address, "its condition is", missing_from(resource.condition))
-    elif kind == r.NESTED and not (resource.stack.is_previous or resource.child.is_read):
+    if kind == r.NESTED and not resource.child.is_read:
         doubt = Doubt(address, "its nested template could not be read", _UNREAD)
     elif kind in (*_HOLDERS, _APPLICATION) or kind.endswith(_MODULE):
         doubt = unfollowed.holds_others(address)
     elif kind.startswith("AWS::EC2::VPCBlockPublicAccess"):
         doubt = Doubt(address, unfollowed.BLOCKS_ACCESS)
-    elif resource.is_custom and _WRITES_TAGS.search(json.dumps(resource.body)):
-        remedy = "Try its tags with `kubetag explain --set`, and then pass --allow-unjudged."
-        doubt = Doubt(address, "it is a custom resource that may write tags", remedy)
+    elif resource.is_custom and _WRITES.search(json.dumps(resource.body)):
+        remedy = "Declare them in the template instead, or try its tags with `kubetag explain --set`."
+        doubt = Doubt(address, "it is a custom resource that may write tags or routes", remedy)
     else:
         return
     # Compared by value, because a parameter can change what the same text means.
     is_changed = not (resource.is_certain and resource.old and resource.old.properties == resource.properties)
+    affected = _affected(resource, draft) if is_changed else frozenset()
     if is_changed or kind == r.NESTED:
-        unfollowed.may_change(draft, doubt, _affected(resource, draft) if is_changed else ())
-    if is_changed and doubt.remedy:
-        _may_add_to(draft, ids_in(resource.properties) - {ANY})
+        draft.doubts.append(doubt._replace(touches=affected))
+    _may_add_to(draft, affected)
 
 
 def _affected(resource: Resource, draft: Draft) -> Ids:
-    stack = resource.stack
+    versions = (each.properties for each in (resource, resource.old) if each)
+    ids = ids_in([{**each, "ServiceToken": None} if isinstance(each, dict) else each for each in versions])
     if resource.is_custom:
-        ids = ids_in([resource.properties, resource.old and resource.old.properties])
         # An unknown parameter beside the ids that it names is taken for a key or a value.
-        return frozenset(each for each in ids - {ANY} or ids if not each.startswith("rtb-"))
+        return ids - {ANY} or ids
+    return _held(resource, draft) | unfollowed.given_to(ids, None)
+
+
+def _held(resource: Resource, draft: Draft) -> Ids:
+    stack = resource.stack
     if resource.type.endswith(_MODULE):
         return frozenset(key for name, key in stack.deployed.ids.items() if name.startswith(resource.name))
     if resource.type in _HOLDERS:

@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from os.path import commonprefix
 from typing import Any
 
-from kubetag.review.terms import ANY, Ids, Missing
+from kubetag.review.terms import ANY, NETWORK_ID, Ids, Missing
 from kubetag.wording import glimpse
 
 _SECRET_REFERENCE = re.compile(r"\{\{resolve:(secretsmanager|ssm-secure)")
-_NETWORK_ID = re.compile(r"\b(?:vpc|subnet|rtb)-[\w+~-]+")
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,9 @@ class Unresolved:
     """The VPCs, subnets and route tables that it may name."""
     secret: bool = field(default=False, compare=False, repr=False)
     start: str = field(default="", compare=False, repr=False)
-    """What its text starts with. For a tag or a list of them, what each key does."""
+    """What its text starts with."""
+    arms: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    """The two values of an Fn::If."""
 
 
 class SecretText(str):
@@ -51,18 +51,11 @@ def missing_from(value: Any) -> Missing | None:
 
 
 def ids_in(value: Any) -> Ids:
-    found = (
-        each.could_be if isinstance(each, Unresolved) else _NETWORK_ID.findall(str(each)) for each in leaves(value)
-    )
+    found = (each.could_be if isinstance(each, Unresolved) else NETWORK_ID.findall(str(each)) for each in leaves(value))
     return frozenset().union(*found)
 
 
 def start_of(value: Any) -> str:
-    """Of a list, what all of its items start with."""
-    if isinstance(value, list):
-        return commonprefix([start_of(each) for each in value if each not in (None, [])])  # noqa: RUF071
-    if isinstance(value, dict):
-        return start_of(value.get("Key"))
     return value.start if isinstance(value, Unresolved) else value if isinstance(value, str) else ""
 
 

@@ -24,7 +24,7 @@ class PlanClusters:
         if resource.type == GROUP:
             if resource.actions == ("delete",):
                 clusters.remove_scaling_group(draft, name, resource.place)
-        elif resource.deletes:
+        elif resource.deletes and not resource.is_unknown("name"):  # Under any name, its successor needs the same.
             clusters.remove(draft, name, subnets, resource.place)
         elif _auto_mode(resource.after) > _auto_mode(resource.before):
             clusters.enable_auto_mode(draft, name, subnets, resource.place)

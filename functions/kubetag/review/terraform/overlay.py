@@ -116,11 +116,19 @@ class PlanOverlay:
 
     def _single_tags(self, resources: list[Planned]) -> None:
         for resource in resources:
-            if resource.deletes and (key := resource.before.get("resource_id")):
+            may_stay = resource.is_unknown("resource_id") and resource.before.get("key") == resource.after.get("key")
+            if (
+                resource.deletes
+                and (key := resource.before.get("resource_id"))
+                and not (may_stay and self._is_open(resource))
+            ):
                 self._draft.retag(key, Retagging({resource.before.get("key") or "": ""}, {}), resource.place)
         for resource in resources:
             if resource.creates or resource.updates:
                 self._single_tag(resource)
+
+    def _is_open(self, tag: Planned) -> bool:
+        return self._ids.value(tag, "resource_id", tuple(_TAGGED)) is None
 
     def _single_tag(self, resource: Planned) -> None:
         draft, name, value = self._draft, resource.after.get("key"), resource.after.get("value")
@@ -138,10 +146,12 @@ class PlanOverlay:
 
     def _subnets_for(self, tag: Planned) -> frozenset[str]:
         """None if it is for something else that is new, such as a cluster's own security group."""
-        is_other = not self._ids.named(tag, "resource_id", SUBNETS) and self._ids.named(
-            tag, "resource_id", self._others
+        subnets, others = (
+            self._ids.references.candidates(tag, "resource_id", each) for each in (SUBNETS, self._others)
         )
-        return frozenset() if is_other else self._ids.could_be(tag, "resource_id", SUBNETS)
+        is_other = not (subnets.possible or subnets.may_exist) and others.possible
+        old = frozenset(filter(None, [tag.before.get("resource_id")]))
+        return old if is_other else old | self._ids.could_be(tag, "resource_id", SUBNETS)
 
     @cached_property
     def _others(self) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ from kubetag.review.terraform.sensitive import has_mark
 from kubetag.review.terraform.tracing import LOCAL, Target, Tracer
 
 _NETWORK = ("aws_subnet", "aws_vpc", "aws_route_table", "aws_internet_gateway")
-_GIVE_IDS = (*_NETWORK, "awscc_ec2_", "terraform_remote_state")
+_PASS_ON = ("terraform_", "null_", "random_", "time_sleep", "external", "aws_ssm_parameter", "aws_cloudformation_")
+"""Resources and data sources that may hold any id."""
 _ONE_EACH = (("aws_route", "route_table_id"), ("aws_ec2_tag", "resource_id"))
 _LOOKED_UP_BY = ("id", "vpc_id", "subnet_id", "route_table_id", "filter")
 
@@ -26,13 +27,14 @@ class Candidates(NamedTuple):
     possible: frozenset[str]
     """Those, and any that a local could be hiding."""
     may_exist: bool
-    """It may also be the id of something that exists, found by a data source during apply."""
+    """It may also be the id of something that exists, which is looked up or passed on during apply."""
 
 
 class References:
     def __init__(self, plan: PlanFile) -> None:
         self._plan, self._tracer = plan, Tracer(plan)
         self.new = {resource.address: resource for resource in plan.resources if resource.creates}
+        self._makes_vpc = any(each.type == "aws_vpc" for each in self.new.values())
         self._replacing = by_key(self.new.values(), lambda each: (each.type, str(each.before.get("id"))))
         self._blocks = by_key(plan.resources, _block)
         self._under: dict[tuple[tuple[Step, ...], str], list[Planned]] = defaultdict(list)
@@ -63,11 +65,12 @@ class References:
     def _find_candidates(self, targets: frozenset[Target], types: tuple[str, ...]) -> Candidates:
         direct = [each for each in targets if not each.hidden and each.block != LOCAL]
         named = self._made(direct, types)
-        # A local may hold anything, so there only the data sources that are meant to give ids count.
-        behind_locals = [] if named else [each for target in targets for each in self._instances(target)]
         reached = [each for target in direct for each in self._instances(target)]
-        reached += [each for each in behind_locals if each.type.startswith(_GIVE_IDS)]
-        return Candidates(named, self._made(targets, types), any(each.address in self._lookups for each in reached))
+        if not (named or self._made(targets, ("aws_vpc",))):
+            reached += [each for t in targets for each in self._instances(t) if _gives_ids(each, t, types)]
+        is_passed_on = not (named or self._makes_vpc) and any(each.type.startswith(_PASS_ON) for each in reached)
+        may_exist = is_passed_on or any(each.address in self._lookups for each in reached)
+        return Candidates(named, self._made(targets, types), may_exist)
 
     def _made(self, targets: Iterable[Target], types: tuple[str, ...]) -> frozenset[str]:
         reached = (each for target in targets for each in self._instances(target))
@@ -114,6 +117,13 @@ class References:
             if target.block == LOCAL or len(each.modules) == len(target.modules)
             if _starts(each.modules, target.modules) and target.key in ("", each.key)
         ]
+
+
+def _gives_ids(read: Planned, target: Target, types: tuple[str, ...]) -> bool:
+    """A local may hold anything, so behind one only the data sources count that are likely to give such an id."""
+    if read.creates or read.after.get("id"):
+        return False
+    return read.type.removesuffix("s") in types or (read.type.startswith(_PASS_ON) and read.modules == target.modules)
 
 
 def _starts(actual: tuple[Step, ...], start: tuple[Step, ...]) -> bool:

@@ -4,10 +4,11 @@ import re
 
 from kubetag.review import unfollowed
 from kubetag.review.draft import Draft
-from kubetag.review.terms import Doubt
+from kubetag.review.terms import NETWORK_ID, Doubt, Ids
 from kubetag.review.terraform.planfile import PlanFile, Planned
 
-_HOLDERS = ("aws_cloudformation_stack", "aws_cloudcontrolapi_resource", "aws_servicecatalog_provisioned_product")
+_STACKS = ("aws_cloudformation_stack", "awscc_cloudformation_stack")
+_HOLDERS = (*_STACKS, "aws_cloudcontrolapi_resource", "aws_servicecatalog_provisioned_product")
 _HIDDEN_EFFECTS = {
     r"aws(cc_ec2)?_vpc_block_public_access": unfollowed.BLOCKS_ACCESS,
     r"awscc_(ec2_subnet_cidr_block|eks_cluster|autoscaling_auto_scaling_group)": "kubetag does not read this type",
@@ -21,7 +22,9 @@ _TAGGING = ("tag", "tag_specifications", "metadata_options", "instance_metadata_
 def list_changes(plan: PlanFile, draft: Draft) -> None:
     for each in (each for each in plan.resources if each.changes):
         if each.type.startswith(_HOLDERS):
-            unfollowed.may_change(draft, unfollowed.holds_others(each.place), _held(each, draft))
+            values = str([each.before, each.after])
+            given = unfollowed.given_to(frozenset(NETWORK_ID.findall(values)), values)
+            draft.doubts.append(unfollowed.holds_others(each.place)._replace(touches=_held(each, draft) | given))
         draft.doubts += (Doubt(each.place, why) for kinds, why in _HIDDEN_EFFECTS.items() if re.match(kinds, each.type))
         if each.type in _FOLLOWED_ONCE_MADE and not each.before:
             unfollowed.list_changes(draft, each.place, None, [each.after.get("tags"), each.after.get("tags_all")])
@@ -32,12 +35,12 @@ def list_changes(plan: PlanFile, draft: Draft) -> None:
                 draft.unknown(each.place, "its tags are")
 
 
-def _held(holder: Planned, draft: Draft) -> frozenset[str]:
+def _held(holder: Planned, draft: Draft) -> Ids:
     before = holder.before
     if not before:
         return frozenset()
-    if holder.type == "aws_cloudformation_stack":
-        return unfollowed.held_by(draft, re.escape(before.get("name") or ""))
+    if holder.type in _STACKS:
+        return unfollowed.held_by(draft, re.escape(str(before.get("name") or before.get("stack_name"))))
     if holder.type == "aws_cloudcontrolapi_resource":
-        return frozenset(str(before.get("id")).split("|")[:1])
+        return frozenset(NETWORK_ID.findall(str(before.get("id"))))
     return unfollowed.held_by(draft, unfollowed.STACK_SETS if "stack_set" in holder.type else unfollowed.PRODUCTS)
