@@ -11,7 +11,7 @@ from kubetag.estate.owners import SCALING_GROUP_NAME, member_of
 from kubetag.estate.shapes import tags_of
 from kubetag.policy.model import Policy
 from kubetag.review.draft import Draft, Item, is_network
-from kubetag.review.terms import Address, Doubt
+from kubetag.review.terms import UNKNOWN_VALUE, Address, Doubt
 from kubetag.wording import listing
 
 
@@ -89,7 +89,7 @@ def _has_roles(vpc: Vpc) -> bool:
 
 
 def _vpc_with(draft: Draft, subnets: Sequence[str]) -> str | None:
-    vpcs = set(map(draft.vpc_of, subnets)) - {None}
+    vpcs = {vpc for vpc in map(draft.vpc_of, subnets) if vpc and draft.aliases.get(vpc) != UNKNOWN_VALUE}
     return vpcs.pop() if len(vpcs) == 1 else None
 
 

@@ -92,7 +92,7 @@ class Comparison:
     def _for_clusters_to_come(self) -> Iterator[Finding]:
         """Each scheme that has a role must work for one of them. A lone public subnet is often for a NAT gateway."""
         now, after = self.safety.new.before, self._after
-        clusters = tuple(yet_to_come(now.vpc, after, now.policy))
+        clusters = () if after.id in self._draft.unknowns.incomplete else tuple(yet_to_come(now.vpc, after, now.policy))
         context = Context(after._replace(clusters=clusters), now.policy, now.now, now.memory)
         for scheme, role in ROLE_OF.items() if clusters else ():
             found = [self._rebuild.renamed(each) for each in discovery_fails.failures(context, scheme)]

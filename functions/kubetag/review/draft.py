@@ -7,7 +7,7 @@ from ipaddress import ip_network
 from typing import Any, NamedTuple
 
 from kubetag.estate.model import ORDINARY_ZONE, Source
-from kubetag.estate.shapes import Raw, items, tags_of
+from kubetag.estate.shapes import Raw, associations, items, tags_of
 from kubetag.gate.new_findings import MADE_UP
 from kubetag.review.keys import Keys
 from kubetag.review.terms import UNKNOWN_VALUE, Address, Doubt, Ids, Missing, Retagging, Tool
@@ -78,8 +78,10 @@ class Draft:
         }
         self.tables: dict[str, list[Item]] = defaultdict(list)
         """By VPC."""
+        self.table_of: dict[str, str | None] = {}
+        """The table that each subnet is associated with, and each VPC's main one."""
         for raw in self.all(Source.ROUTE_TABLES):
-            self.tables[raw["VpcId"]].append(raw)
+            self._index(raw)
         self.eks: dict[str, Item] = {raw["name"]: raw for raw in self.all(Source.EKS)}
         self.cluster_names: set[str] = set(snapshot.get("ClusterNames") or ())
         self._zones = {raw.get("ZoneId"): raw["ZoneName"] for raw in items(snapshot, Source.ZONES)}
@@ -102,6 +104,11 @@ class Draft:
         """The subnets and tables outside the snapshot whose Kubernetes tags or way out it changes."""
         self.doubts: list[Doubt] = []
         self.unknowns = Unknowns()
+
+    def _index(self, table: Item) -> None:
+        self.tables[table["VpcId"]].append(table)
+        for each in associations(table):
+            self.table_of[table["VpcId"] if each.get("Main") else each.get("SubnetId", "")] = table["RouteTableId"]
 
     def all(self, source: Source) -> list[Item]:
         return self.snapshot.get(source) or []
@@ -155,7 +162,7 @@ class Draft:
         if source in self.snapshot:
             self.append(source, item)
         if source is Source.ROUTE_TABLES:
-            self.tables[item["VpcId"]].append(item)
+            self._index(item)
         self.causes[new.id][new.address] = True
         # A VPC that is made anew shares nothing with the old one.
         stays_put = source is not Source.VPCS and fields.get("VpcId") not in self.aliases

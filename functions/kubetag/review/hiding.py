@@ -8,7 +8,8 @@ from kubetag.estate.model import Region
 from kubetag.estate.shapes import Raw
 from kubetag.findings import Finding
 from kubetag.policy.model import Policy
-from kubetag.review.judge import Judgement, PendingChange, Regression, judge
+from kubetag.review.judge import Judgement, PendingChange, judge
+from kubetag.review.regressions import Regression
 from kubetag.review.secrets import HIDDEN, Hide
 from kubetag.review.terms import Address, Doubt
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 from kubetag import tags as t
 from kubetag.controllers.discovery import names_on
-from kubetag.estate.model import ORDINARY_ZONE, Exit, RouteTable, Subnet, Vpc
+from kubetag.estate.model import ORDINARY_ZONE, Cluster, Exit, Region, RouteTable, Subnet, Vpc
+from kubetag.estate.parse import parse_region
+from kubetag.policy.model import Policy
 from kubetag.review.draft import Draft
 from kubetag.review.terms import ANY, UNKNOWN_VALUE, Ids
-from kubetag.review.unknowns import ANY_EXIT
+from kubetag.review.unknowns import ANY_EXIT, is_among
 
 _WAYS_IN = (Exit.INTERNET, Exit.FIREWALL)
 _WAYS_OUT = (Exit.PRIVATE, Exit.NONE, Exit.BLACKHOLE)
@@ -121,3 +123,29 @@ class Outcomes:
 
 def _leading(table: RouteTable, way: Exit) -> RouteTable:
     return table._replace(exit=way, public=way in (Exit.INTERNET, Exit.BLACKHOLE), firewalled=way is Exit.FIREWALL)
+
+
+def outcomes_of(region: Region, draft: Draft, policy: Policy) -> dict[str, Outcomes]:
+    """For each VPC, by its id or its address."""
+    planned = parse_region(draft.finished(), policy)
+    # A new cluster must not make it seem that the others were read.
+    read = planned.read._replace(absent=region.read.absent)
+    old, new = {vpc.id: vpc for vpc in region.vpcs}, {vpc.id: vpc._replace(read=read) for vpc in planned.vpcs}
+    outcomes = {}
+    for key in old | new:
+        before = old.get(key) or Vpc(key, {}, read.account, region.read)
+        after = new.get(key) or Vpc(key, {}, before.owner, read, clusters=_outliving(before, draft))
+        outcomes[draft.aliases.get(key, key)] = Outcomes(before, after, draft)
+    hosts = frozenset[str]().union(*draft.unknowns.hosts)
+    for each in outcomes.values():
+        each.unplaced = outcomes.get(UNKNOWN_VALUE) if is_among(each.drafted.id, hosts) else None
+    return outcomes
+
+
+def _outliving(vpc: Vpc, draft: Draft) -> tuple[Cluster, ...]:
+    """A VPC can be deleted only once it is empty, so its clusters go too, unless the change leaves one standing."""
+
+    def stays(name: str) -> bool:
+        return name in draft.eks and draft.eks[name].get("status") != "DELETING" and name not in draft.arriving
+
+    return tuple(each._replace(deleting=not stays(each.name)) for each in vpc.clusters)

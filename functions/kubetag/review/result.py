@@ -8,7 +8,8 @@ from kubetag.controllers.grouping import grouped
 from kubetag.estate.model import Vpc
 from kubetag.report.grouping import tally
 from kubetag.report.model import CLEAN, FINDINGS, INCOMPLETE, Report
-from kubetag.review.judge import Judgement, Regression
+from kubetag.review.judge import Judgement
+from kubetag.review.regressions import Regression
 from kubetag.review.terms import Address, Doubt
 from kubetag.wording import count, listing
 

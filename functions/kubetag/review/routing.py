@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubetag.estate.model import Exit, Source
-from kubetag.estate.shapes import associations, route_table
+from kubetag.estate.shapes import route_table
 from kubetag.review.draft import Draft, Item
 from kubetag.review.terms import ANY, Address, Doubt, Ids, only
 from kubetag.review.unknowns import ANY_EXIT, Detour
@@ -55,16 +55,17 @@ def associate(draft: Draft, member: str, table: str | None, address: Address) ->
         maybe_associate(draft, members, frozenset([ANY]))
         draft.doubts.append(Doubt(address, "its route table is not in what was read", _NOT_READ, reroutes=members))
         return
-    for each in draft.tables[str(vpc)]:
-        old = each.get("Associations") or []
-        others = [one for one in old if not association.items() <= one.items()]
-        wanted = each["RouteTableId"] == table
-        if wanted != (len(others) < len(old)):
-            each["Associations"] = [*others, association] if wanted else others
-            if "Main" in association:
-                _reroute(draft, table or member, address)
-            else:
-                draft.causes[member][address] = True
+    if (old := draft.table_of.get(member)) == table:
+        return
+    if item := draft.items.get(old or ""):
+        item["Associations"] = [one for one in item["Associations"] if not association.items() <= one.items()]
+    if table:
+        draft.items[table]["Associations"] = [*(draft.items[table].get("Associations") or ()), association]
+    draft.table_of[member] = table
+    if "Main" in association:
+        _reroute(draft, table or member, address)
+    else:
+        draft.causes[member][address] = True
 
 
 def maybe_associate(draft: Draft, members: Ids, tables: Ids, surely: Address | None = None) -> None:
@@ -77,8 +78,7 @@ def maybe_associate(draft: Draft, members: Ids, tables: Ids, surely: Address | N
 
 def is_elsewhere(draft: Draft, subnet: str, table: str) -> bool:
     """Whether the subnet was read, and is not associated with this table."""
-    members = (each.get("SubnetId") for each in associations(draft.items.get(table, {})))
-    return subnet in draft.items and subnet not in members
+    return subnet in draft.items and draft.table_of.get(subnet) != table
 
 
 def attach_gateway(draft: Draft, gateway: str, vpc: str | None, address: Address) -> None:

@@ -116,19 +116,16 @@ class PlanOverlay:
 
     def _single_tags(self, resources: list[Planned]) -> None:
         for resource in resources:
-            may_stay = resource.is_unknown("resource_id") and resource.before.get("key") == resource.after.get("key")
-            if (
-                resource.deletes
-                and (key := resource.before.get("resource_id"))
-                and not (may_stay and self._is_open(resource))
-            ):
-                self._draft.retag(key, Retagging({resource.before.get("key") or "": ""}, {}), resource.place)
+            if resource.deletes and not self._may_come_back(resource):
+                removal = Retagging({resource.before.get("key") or "": ""}, {})
+                self._draft.retag(resource.before.get("resource_id") or "", removal, resource.place)
         for resource in resources:
             if resource.creates or resource.updates:
                 self._single_tag(resource)
 
-    def _is_open(self, tag: Planned) -> bool:
-        return self._ids.value(tag, "resource_id", tuple(_TAGGED)) is None
+    def _may_come_back(self, tag: Planned) -> bool:
+        is_same_key = tag.creates and tag.before.get("key") == tag.after.get("key")
+        return is_same_key and self._ids.value(tag, "resource_id", tuple(_TAGGED)) is None
 
     def _single_tag(self, resource: Planned) -> None:
         draft, name, value = self._draft, resource.after.get("key"), resource.after.get("value")

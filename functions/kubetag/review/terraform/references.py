@@ -17,7 +17,8 @@ from kubetag.review.terraform.tracing import LOCAL, Target, Tracer
 _NETWORK = ("aws_subnet", "aws_vpc", "aws_route_table", "aws_internet_gateway")
 _PASS_ON = ("terraform_", "null_", "random_", "time_sleep", "external", "aws_ssm_parameter", "aws_cloudformation_")
 """Resources and data sources that may hold any id."""
-_ONE_EACH = (("aws_route", "route_table_id"), ("aws_ec2_tag", "resource_id"))
+_ONE_EACH = {("aws_route", "route_table_id"): "destination_cidr_block", ("aws_ec2_tag", "resource_id"): "key"}
+"""No two instances with the same value here can be for the same resource."""
 _LOOKED_UP_BY = ("id", "vpc_id", "subnet_id", "route_table_id", "filter")
 
 
@@ -37,12 +38,12 @@ class References:
         self._makes_vpc = any(each.type == "aws_vpc" for each in self.new.values())
         self._replacing = by_key(self.new.values(), lambda each: (each.type, str(each.before.get("id"))))
         self._blocks = by_key(plan.resources, _block)
-        self._under: dict[tuple[tuple[Step, ...], str], list[Planned]] = defaultdict(list)
+        self._under: dict[Target, list[Planned]] = defaultdict(list)
         """What is new or read late at any depth in each module: by its block, and all as what a local may hold."""
         for each in (*self.new.values(), *plan.late_reads):
             for depth in range(len(each.modules) + 1):
-                self._under[each.modules[:depth], each.block].append(each)
-                self._under[each.modules[:depth], LOCAL].append(each)
+                for block, key in {(each.block, each.key), (each.block, ""), (LOCAL, "")}:
+                    self._under[Target(each.modules[:depth], block, key)].append(each)
         self._instances, self._candidates = cache(self._find_instances), cache(self._find_candidates)
         self._pairs, self._peers = cache(self._find_pairs), cache(self._find_peers)
 
@@ -95,7 +96,7 @@ class References:
         if len(pairs) == len(found.named) and sorted(pairs) == sorted(keys):
             return pairs
         # As many equal routes as tables, or equal tags as resources, make one for each. Which gets which is no matter.
-        is_equal = all((each.type, attribute) in _ONE_EACH and each.after == peers[0].after for each in peers)
+        is_equal = all(p.after.get(_ONE_EACH.get((p.type, attribute), "")) and p.after == peers[0].after for p in peers)
         if is_equal and len(set(keys)) == len(keys) == len(found.possible):
             return dict(zip(keys, (self.new[each] for each in sorted(found.possible)), strict=True))
         return {}
@@ -113,9 +114,9 @@ class References:
             exact = exact[:-1]
         return [
             each
-            for each in self._under.get((exact, target.block), ())
+            for each in self._under.get(Target(exact, target.block, target.key), ())
             if target.block == LOCAL or len(each.modules) == len(target.modules)
-            if _starts(each.modules, target.modules) and target.key in ("", each.key)
+            if _starts(each.modules, target.modules)
         ]
 
 
