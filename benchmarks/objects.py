@@ -11,7 +11,7 @@ from kubetag import tags as t
 from kubetag.estate.evidence import LBC
 from kubetag.kube.model import annotations as a
 from kubetag.kube.model import kinds as k
-from kubetag.kube.model.install import helm_install
+from kubetag.kube.model.stand_ins import chart
 from kubetag.sandbox.cloud import ACCOUNT, REGION
 from kubetag.sandbox.network import tag_list
 
@@ -66,7 +66,7 @@ def _account() -> Json:
 
 def figures(scratch: Path, rounds: int) -> Iterator[Figure]:
     (scratch / "account.json").write_text(json.dumps(_account()))
-    install = [each.raw for each in helm_install(LBC, ["--cluster-name=blue"])]
+    install = list(chart(LBC._replace(flags=("--cluster-name=blue",))))
 
     def contender(sets: int) -> Run:
         files = ["--snapshot", f"{scratch}/account.json", "--objects", f"{scratch}/{sets}.json"]

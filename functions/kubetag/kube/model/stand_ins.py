@@ -27,7 +27,8 @@ def stand_ins(cluster: Cluster, auto_mode: bool | None, manifests: Sequence[Obje
     """What the LBC's chart makes by default, unless the manifests bring it; or the class of Auto Mode's guide."""
     if installs([each for each in manifests if each.kind is k.DEPLOYMENT]):
         return Objects()
-    documents = [each for n, lbc in enumerate(_lbcs(cluster, auto_mode)) for each in _chart(cluster, lbc, n)]
+    lbcs = enumerate(_lbcs(cluster, auto_mode))
+    documents = [each for n, lbc in lbcs for each in chart(lbc, cluster.settings.external_tags, n)]
     if auto_mode and not documents:
         documents = [_ingress_class(_USUAL_CLASS, a.AUTO_INGRESS_CONTROLLER)]
     return Objects(objects_in(documents, "the default install"))
@@ -41,8 +42,8 @@ def _lbcs(cluster: Cluster, auto_mode: bool | None) -> list[Controller]:
     return [each for each in cluster.controllers if each.name == LBC.name and not unseen]
 
 
-def _chart(cluster: Cluster, lbc: Controller, number: int) -> Iterator[Raw]:
-    external = ",".join(cluster.settings.external_tags)
+def chart(lbc: Controller, external_tags: Sequence[str] = (), number: int = 0) -> Iterator[Raw]:
+    external = ",".join(external_tags)
     flags = [*lbc.flags, *([f"--external-managed-tags={external}"] if external else [])]
     container = {"image": f"{LBC_NAME}:{lbc.release or 'latest'}", "args": flags}
     yield {

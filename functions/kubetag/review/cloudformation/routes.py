@@ -1,7 +1,6 @@
 """Lays a stack's routes, associations and gateway attachments over a draft."""
 
-from kubetag.estate.model import Source
-from kubetag.estate.shapes import ROUTE_TARGETS, associations
+from kubetag.estate.shapes import ROUTE_TARGETS
 from kubetag.review import routing
 from kubetag.review.cloudformation.resource_types import GATEWAY, SUBNET, TABLE
 from kubetag.review.cloudformation.stack import Resource
@@ -109,8 +108,7 @@ def _could_be(link: Resource, name: str) -> Ids:
 def ask_about_undeclared(resources: list[Resource], draft: Draft) -> None:
     """Without the previous template, a way out, association or attachment that this one lacks may go."""
     routes = {(subject(each), _field(each, routing.DESTINATIONS)) for each in resources if each.type == ROUTE}
-    associated = {each.get("SubnetId") for table in draft.all(Source.ROUTE_TABLES) for each in associations(table)}
-    associated -= {subject(each) for each in resources if each.type == ASSOCIATION}
+    associated = draft.table_of.keys() - {subject(each) for each in resources if each.type == ASSOCIATION}
     attached = {each.text("InternetGatewayId") for each in resources if each.type == ATTACHMENT}
     for resource in (each for each in resources if not each.stack.knows_previous):
         if resource.type == SUBNET and resource.id in associated:
