@@ -242,3 +242,9 @@ def test_a_loop_over_unknown_subnets_that_gives_them_routes_is_no_pass(judge):
 
     assert check(reroute("rtb-nat")["Resources"]["X"]) == {"Fn::ForEach::X": PRIVATE + PUBLIC}
     assert check(resource("AWS::SNS::Topic")) == {}
+
+
+def test_a_link_that_goes_beside_a_loop_is_no_pass(judge):
+    new = DECLARED.having(Resources={"Fn::ForEach::X": ["N", ref("Open"), {"T${N}": resource("AWS::SNS::Topic")}]})
+    old = new.put(**reroute("rtb-igw")["Resources"])
+    assert blocked(judge(new, previous=old, account=deployed("base"))) == {"Fn::ForEach::X": PUBLIC[:1]}

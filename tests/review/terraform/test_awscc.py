@@ -36,9 +36,11 @@ def test_tags_that_are_unknown_are_no_pass(judge, tags, marks):
     assert blocked(judge(updated(tags, marks), LIVE)) == {"awscc_ec2_subnet.a": PUBLIC[:1]}
 
 
-def test_tags_that_the_code_leaves_out_stay(judge):
-    plan = Plan().add("awscc_ec2_subnet.a", {"id": PUBLIC[0]}, "update", SUBNET, LEFT_OUT)
-    assert (worse(judge(plan, LIVE)), unjudged(judge(plan, LIVE))) == ({}, {})
+def test_what_the_code_leaves_out_is_unknown_only_if_it_has_a_value_to_lose(judge):
+    def check(before):
+        return blocked(judge(Plan().add("awscc_ec2_subnet.a", {"id": PUBLIC[0]}, "update", before, LEFT_OUT), LIVE))
+
+    assert (check({"id": PUBLIC[0]}), check(SUBNET)) == ({}, {"awscc_ec2_subnet.a": PUBLIC[:1]})
 
 
 @pytest.mark.parametrize(

@@ -77,9 +77,8 @@ class StackOverlay:
             self._delete_all(stack, but=set(stack.resources))
             for name in sorted(set(stack.deployed.children) - stack.resources.keys()):
                 reason = "this nested stack is deployed, and goes if the deployed template declares it"
-                self._draft.doubts.append(
-                    Doubt(Address(name, stack.label), reason, "Pass --previous.", needs_input=True)
-                )
+                doubt = Doubt(Address(name, stack.label), reason, "Pass --previous.", needs_input=True)
+                self._draft.doubts.append(doubt)
 
     def _delete_all(self, stack: Stack, but: set[str]) -> None:
         """For a stack of which only the ids are known."""
@@ -131,9 +130,7 @@ class StackOverlay:
         new = New(str(resource.id), resource.address, retagging({}, resource.tags, {}, draft), resource.deployed_id)
         if resource.type in (r.SUBNET, r.TABLE):
             draft.anchor(resource.address, vpc, True)
-            vpc = vpc or draft.unknown_vpc(
-                ids_in(resource["VpcId"]) if resource.type == r.SUBNET else frozenset(), new.address
-            )
+            vpc = vpc or draft.unknown_vpc(ids_in(resource["VpcId"]), new.address)
         match resource.type:
             case r.VPC:
                 draft.add_vpc(new)
@@ -154,11 +151,8 @@ class StackOverlay:
             ip_network(block or "::/0", strict=False)
         except ValueError:
             raise resource.error("CidrBlock", f"{block!r} is not an address block") from None
-        draft, zone, wanted = (
-            self._draft,
-            self._zone(resource),
-            resource["AvailabilityZone"] or resource["AvailabilityZoneId"],
-        )
+        draft, zone = self._draft, self._zone(resource)
+        wanted = resource["AvailabilityZone"] or resource["AvailabilityZoneId"]
         if not resource.text("VpcId"):
             draft.unknown(new.address, "its VPC is", missing_from(resource["VpcId"]), retags=[new.replaces or new.id])
         elif not zone:

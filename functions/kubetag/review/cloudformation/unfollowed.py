@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from kubetag.review import unfollowed
 from kubetag.review.cloudformation import resource_types as r
 from kubetag.review.cloudformation.intrinsics import EXPAND
+from kubetag.review.cloudformation.routes import LINKS
 from kubetag.review.cloudformation.stack import Resource, Stack
 from kubetag.review.cloudformation.values import ids_in, missing_from
 from kubetag.review.draft import Draft
@@ -23,15 +24,16 @@ _UNREAD = "Check against the account, with the right to read it, or give Templat
 
 
 def list_changes(stack: Stack, draft: Draft) -> None:
+    earlier = stack.previous.resources.values() if stack.previous else ()
+    gone = [old for old in earlier if old.name not in stack.resources and not old.is_retained("DeletionPolicy")]
     for doubt in _macros(stack):
-        # A loop that makes routes may be given any subnet or table.
+        # A loop that makes routes may be given any subnet or table, and may or may not make again the links that go.
         given = unfollowed.given_to(frozenset(() if stack.makes_vpc else [ANY]), stack.entries.get(doubt.address.name))
-        touches = frozenset() if stack.is_unchanged else given.union(stack.deployed.ids.values())
-        draft.doubts.append(doubt._replace(touches=touches))
+        links = (old[LINKS[old.type][0]] for old in gone if old.type in LINKS and stack.unexpanded)
+        touches = given.union(stack.deployed.ids.values(), ids_in(list(links)))
+        draft.doubts.append(doubt._replace(touches=frozenset() if stack.is_unchanged else touches))
     if stack.unexpanded:
         _may_add_to(draft, (each.id for each in stack.resources.values() if each.type in (r.SUBNET, r.TABLE)))
-    earlier = stack.previous.resources.values() if stack.previous else ()
-    gone = (old for old in earlier if old.name not in stack.resources and not old.is_retained("DeletionPolicy"))
     for each in (*stack.resources.values(), *gone):
         _list_hidden_effect(each, draft)
     for each in stack.resources.values():
@@ -88,11 +90,8 @@ def _held(resource: Resource, draft: Draft) -> Ids:
         return frozenset(key for name, key in stack.deployed.ids.items() if name.startswith(resource.name))
     if resource.type in _HOLDERS:
         return unfollowed.held_by(draft, _HOLDERS[resource.type]) if resource.deployed_id else frozenset()
-    deployed = (
-        stack.place.deployments.nested(stack.deployed, resource.name)
-        if resource.type in (r.NESTED, _APPLICATION)
-        else None
-    )
+    is_stack = resource.type in (r.NESTED, _APPLICATION)
+    deployed = stack.place.deployments.nested(stack.deployed, resource.name) if is_stack else None
     return unfollowed.held_by(draft, re.escape(deployed.name)).union(deployed.ids.values()) if deployed else frozenset()
 
 

@@ -16,7 +16,7 @@ _TYPES = {
 
 
 def as_aws(resource: Planned, block: Raw) -> Planned:
-    """That provider plans as unknown every attribute that the code leaves out."""
+    """That provider plans as unknown every attribute that the code leaves out and that has no value yet."""
     in_code = block.get("expressions") or {}
     is_for_vpn = "vpn_gateway_id" in in_code or (resource.after or resource.before).get("vpn_gateway_id")
     if resource.type not in _TYPES or (is_for_vpn and resource.type.endswith("attachment")):
@@ -24,15 +24,18 @@ def as_aws(resource: Planned, block: Raw) -> Planned:
     for values in (resource.before, resource.after):
         schema.check("awscc", values, f"{resource.address}: ")
     left_out = {name for name in resource.unknown if block and resource.is_unknown(name) and name not in in_code}
+    left_out -= {name for name, value in resource.before.items() if value and resource.updates}
     unknown = {name: mark for name, mark in resource.unknown.items() if name not in left_out}
-    kept = {name: resource.before.get(name) for name in left_out} if resource.updates else {}
-    after = {**resource.after, **kept}
     if isinstance(marks := unknown.get("tags"), list):
-        late = [tag and tag.get("key") for tag, mark in zip_longest(after.get("tags") or (), marks) if has_mark(mark)]
+        late = [
+            tag and tag.get("key")
+            for tag, mark in zip_longest(resource.after.get("tags") or (), marks)
+            if has_mark(mark)
+        ]
         unknown["tags"] = True if not all(late) else dict.fromkeys(late, True)
     unknown["tags_all"] = unknown.get("tags")
     return resource._replace(
-        type=_TYPES[resource.type], before=_side(resource.before), after=_side(after), unknown=unknown
+        type=_TYPES[resource.type], before=_side(resource.before), after=_side(resource.after), unknown=unknown
     )
 
 

@@ -14,10 +14,8 @@ class PlannedTags:
         self._plan = plan
 
     def of(self, resource: Planned) -> Retagging:
-        before, own = (
-            _tags(resource.before, "tags_all") or _tags(resource.before, "tags"),
-            _tags(resource.after, "tags"),
-        )
+        before = _tags(resource.before, "tags_all") or _tags(resource.before, "tags")
+        own = _tags(resource.after, "tags")
         if "tags_all" in resource.after and not resource.is_unknown("tags_all"):
             # tags_all leaves out the keys that the provider ignores, but a new resource is made with them.
             after = _tags(resource.after, "tags_all") | (own if resource.creates else {})

@@ -83,10 +83,9 @@ class Tracer:
         elif first == "data" and rest:
             yield frozenset([Target(path, f"data.{second}.{rest[0][0]}", rest[0][1])])
         elif first not in ("var", "each", "count"):
-            same_key = Target(path, f"{first}.{second}", place.key)
-            yield frozenset(
-                [same_key if by_key and not key and same_key in self._instances else same_key._replace(key=key)]
-            )
+            target = Target(path, f"{first}.{second}", key)
+            same_key = target._replace(key=place.key)
+            yield frozenset([same_key if by_key and not key and same_key in self._instances else target])
 
 
 def _references(expression: object) -> Iterator[tuple[Step, ...]]:
