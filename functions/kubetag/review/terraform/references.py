@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kubetag.controllers.grouping import by_key
 from kubetag.review.terraform.planfile import PlanFile, Planned, Step, steps
 from kubetag.review.terraform.sensitive import has_mark
-from kubetag.review.terraform.tracing import LOCAL, Target, Tracer
+from kubetag.review.terraform.tracing import LOCAL, Origin, Tracer
 
 _NETWORK = ("aws_subnet", "aws_vpc", "aws_route_table", "aws_internet_gateway")
 _PASS_ON = ("terraform_", "null_", "random_", "time_sleep", "external", "aws_ssm_parameter", "aws_cloudformation_")
@@ -38,12 +38,12 @@ class References:
         self._makes_vpc = any(each.type == "aws_vpc" for each in self.new.values())
         self._replacing = by_key(self.new.values(), lambda each: (each.type, str(each.before.get("id"))))
         self._blocks = by_key(plan.resources, _block)
-        self._under: dict[Target, list[Planned]] = defaultdict(list)
+        self._under: dict[Origin, list[Planned]] = defaultdict(list)
         """What is new or read late at any depth in each module: by its block, and all as what a local may hold."""
         for each in (*self.new.values(), *plan.late_reads):
             for depth in range(len(each.modules) + 1):
                 for block, key in {(each.block, each.key), (each.block, ""), (LOCAL, "")}:
-                    self._under[Target(each.modules[:depth], block, key)].append(each)
+                    self._under[Origin(each.modules[:depth], block, key)].append(each)
         self._instances, self._candidates = cache(self._find_instances), cache(self._find_candidates)
         self._pairs, self._peers = cache(self._find_pairs), cache(self._find_peers)
 
@@ -63,7 +63,7 @@ class References:
     def candidates(self, resource: Planned, attribute: str, types: tuple[str, ...]) -> Candidates:
         return self._candidates(self._tracer.targets(resource, attribute), types)
 
-    def _find_candidates(self, targets: frozenset[Target], types: tuple[str, ...]) -> Candidates:
+    def _find_candidates(self, targets: frozenset[Origin], types: tuple[str, ...]) -> Candidates:
         direct = [each for each in targets if not each.hidden and each.block != LOCAL]
         named = self._made(direct, types)
         reached = [each for target in direct for each in self._instances(target)]
@@ -73,7 +73,7 @@ class References:
         may_exist = is_passed_on or any(each.address in self._lookups for each in reached)
         return Candidates(named, self._made(targets, types), may_exist)
 
-    def _made(self, targets: Iterable[Target], types: tuple[str, ...]) -> frozenset[str]:
+    def _made(self, targets: Iterable[Origin], types: tuple[str, ...]) -> frozenset[str]:
         reached = (each for target in targets for each in self._instances(target))
         return frozenset(each.address for each in reached if each.creates and each.type in types)
 
@@ -108,19 +108,19 @@ class References:
         peers = (each for each in self._blocks[block] if each.is_unknown(attribute))
         return by_key(peers, lambda peer: self.candidates(peer, attribute, types))
 
-    def _find_instances(self, target: Target) -> list[Planned]:
+    def _find_instances(self, target: Origin) -> list[Planned]:
         exact = target.modules
         while exact and exact not in self._plan.modules:
             exact = exact[:-1]
         return [
             each
-            for each in self._under.get(Target(exact, target.block, target.key), ())
+            for each in self._under.get(Origin(exact, target.block, target.key), ())
             if target.block == LOCAL or len(each.modules) == len(target.modules)
             if _starts(each.modules, target.modules)
         ]
 
 
-def _gives_ids(read: Planned, target: Target, types: tuple[str, ...]) -> bool:
+def _gives_ids(read: Planned, target: Origin, types: tuple[str, ...]) -> bool:
     """A local may hold anything, so behind one only the data sources count that are likely to give such an id."""
     if read.creates or read.after.get("id"):
         return False

@@ -12,7 +12,7 @@ _MAX_WORK, _WORK_FOR_EACH = 200_000, 1_000
 """Past these limits, a reference may be to anything in the plan. The second is for each resource."""
 
 
-class Target(NamedTuple):
+class Origin(NamedTuple):
     """The instances of one block, or a module's locals. No key stands for every key, of a module too."""
 
     modules: tuple[Step, ...]
@@ -34,14 +34,14 @@ class _Place(NamedTuple):
 class Tracer:
     def __init__(self, plan: PlanFile) -> None:
         self._plan, self._work = plan, _MAX_WORK + _WORK_FOR_EACH * len(plan.resources)
-        self._instances = {Target(each.modules, each.block, each.key) for each in plan.resources}
-        self._traced: dict[tuple[object, ...], frozenset[Target]] = {}
+        self._instances = {Origin(each.modules, each.block, each.key) for each in plan.resources}
+        self._traced: dict[tuple[object, ...], frozenset[Origin]] = {}
 
-    def targets(self, resource: Planned, attribute: str) -> frozenset[Target]:
+    def targets(self, resource: Planned, attribute: str) -> frozenset[Origin]:
         place = _Place(resource.modules, self._plan.block(resource), resource.key)
         return self._trace(place, (place.block.get("expressions") or {}).get(attribute), 0)
 
-    def _trace(self, place: _Place, expression: object, depth: int, is_each: bool = False) -> frozenset[Target]:
+    def _trace(self, place: _Place, expression: object, depth: int, is_each: bool = False) -> frozenset[Origin]:
         references = list(_references(expression))
         names = [(first, second[0]) for (first, _), second, *_ in references]
         # `a.b[each.key]`, or each.value of `for_each = a.b`, is the instance with the same key.
@@ -50,7 +50,7 @@ class Tracer:
         known = (place.modules, id(expression), place.key if by_key or ("each", "value") in names else "")
         if known not in self._traced:
             if depth > _MAX_DEPTH or self._work < 0:
-                return frozenset([Target((), LOCAL)])
+                return frozenset([Origin((), LOCAL)])
             self._traced[known] = frozenset()  # Two modules may each take an output of the other.
             parts = [part for each in references for part in self._follow(place, each, by_key, depth + 1)]
             self._work -= len(references) + sum(map(len, parts))
@@ -59,7 +59,7 @@ class Tracer:
 
     def _follow(
         self, place: _Place, reference: tuple[Step, ...], by_key: bool, depth: int
-    ) -> Iterator[frozenset[Target]]:
+    ) -> Iterator[frozenset[Origin]]:
         path, ((first, _), (second, key), *rest) = place.modules, reference
         if first in ("var", LOCAL) and path:
             caller = _Place(path[:-1], self._plan.call(path), path[-1][1])
@@ -71,7 +71,7 @@ class Tracer:
             for expression in given.values():
                 yield frozenset(each._replace(hidden=True) for each in self._trace(caller, expression, depth))
         if first == LOCAL:
-            yield frozenset([Target(path, LOCAL)])
+            yield frozenset([Origin(path, LOCAL)])
         elif (first, second) == ("each", "value"):
             yield self._trace(place._replace(block={}), place.block.get("for_each_expression"), depth, is_each=True)
         elif first == "module":
@@ -81,9 +81,9 @@ class Tracer:
                 if not rest or name == rest[0][0]:
                     yield self._trace(_Place(inner), output.get("expression"), depth)
         elif first == "data" and rest:
-            yield frozenset([Target(path, f"data.{second}.{rest[0][0]}", rest[0][1])])
+            yield frozenset([Origin(path, f"data.{second}.{rest[0][0]}", rest[0][1])])
         elif first not in ("var", "each", "count"):
-            target = Target(path, f"{first}.{second}", key)
+            target = Origin(path, f"{first}.{second}", key)
             same_key = target._replace(key=place.key)
             yield frozenset([same_key if by_key and not key and same_key in self._instances else target])
 
