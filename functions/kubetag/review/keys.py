@@ -2,10 +2,12 @@
 
 from kubetag import tags as t
 from kubetag.controllers import cni
+from kubetag.estate.distributions import DISTRIBUTIONS
 from kubetag.estate.model import Region
 from kubetag.gate.readers import is_read
 from kubetag.policy.model import Policy
 from kubetag.review.terms import UNKNOWN_VALUE, Retagging
+from kubetag.rules.cluster_tag_value import is_usual
 from kubetag.wording import short_id
 
 _PREFIXES = ("kubernetes.io/", t.CAPA_PREFIX, cni.CLUSTER_PREFIX)
@@ -46,3 +48,11 @@ class Keys:
     def right_value(self, key: str) -> str:
         usual = "1" if key.startswith(t.ROLE_PREFIX) else t.SHARED if key.startswith(t.CLUSTER_PREFIX) else None
         return self.required.get(key, usual or UNKNOWN_VALUE)
+
+
+def is_wrong(key: str, value: str) -> bool:
+    """Whether a role or a cluster tag has a value that suits no kind of cluster."""
+    if key.startswith(t.CLUSTER_PREFIX):
+        is_a_tools_own = any(value in each.cluster_values for each in DISTRIBUTIONS.values())
+        return not (is_a_tools_own or is_usual(key.removeprefix(t.CLUSTER_PREFIX), value))
+    return key in t.ROLE_KEYS and value not in t.ROLE_VALUES

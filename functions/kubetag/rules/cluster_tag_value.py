@@ -18,12 +18,16 @@ from kubetag.rules.base import ALL_RESOURCES, Context, Rule
 NAME = "cluster-tag-value"
 
 
+def is_usual(name: str, value: str) -> bool:
+    return value in (t.SHARED, "") or means_owned(name, value)
+
+
 def check(context: Context) -> Iterator[Finding]:
     own_values = {cluster.name: DISTRIBUTIONS[cluster.kind].cluster_values for cluster in context.vpc.clusters}
     wrong: dict[tuple[str, str], list[Resource]] = {}
     for resource in context.vpc.resources():
         for name, value in t.cluster_tags(resource.tags).items():
-            if not (value in (t.SHARED, "") or means_owned(name, value) or value in own_values.get(name, ())):
+            if not (is_usual(name, value) or value in own_values.get(name, ())):
                 wrong.setdefault((name, value), []).append(resource)
     for (name, value), resources in wrong.items():
         key, ids = t.cluster_key(name), tuple(each.id for each in resources)

@@ -222,6 +222,42 @@ def test_a_role_that_neither_arm_has_is_stripped(judge):
     assert "tag-stripped" in worse(judge(DECLARED.set("PubA", Tags={"Fn::If": ["IsOpen", [COST], NOTHING]})))
 
 
+def either(yes, no):
+    return {"Fn::If": ["IsOpen", yes, no]}
+
+
+ARMS = {
+    "of a value": lambda key, *values: [{"Key": key, "Value": either(*values)}],
+    "within an arm": lambda key, yes, no: [{"Key": key, "Value": either(yes, either(yes, no))}],
+    "of a tag": lambda key, *values: [either(*({"Key": key, "Value": each} for each in values))],
+    "of the list": lambda key, *values: either(*(tag_list({key: each}) for each in values)),
+}
+
+
+@pytest.mark.parametrize("tags", ARMS.values(), ids=ARMS)
+@pytest.mark.parametrize(
+    ("key", "other", "rule"),
+    [
+        (ELB, "yes", "role-value"),
+        (ELB, "1", None),
+        (ELB, "", None),
+        (ELB, IMPORTED, None),
+        (BLUE, "yes", "cluster-tag-value"),
+        (BLUE, "owned", None),
+        (BLUE, "member", None),
+    ],
+)
+def test_a_value_fails_only_if_it_is_wrong_in_every_arm(judge, tags, key, other, rule):
+    template = DECLARED.put(New=subnet("a", 9, {})).set("New", Tags=tags(key, "true", other))
+    result = judge(template, previous=None, account=empty_account())
+    assert rule in worse(result) if rule else result.status == 0
+
+
+def test_a_value_that_was_wrong_in_every_arm_already_is_not_new(judge):
+    template = DECLARED.tag(["PubA"], ELB, either("true", "yes"))
+    assert judge(template, previous=template, account=deployed().tag(PUBLIC[:1], {ELB: "yes"})).status == 0
+
+
 def test_a_route_that_leaves_an_unknown_table_is_no_pass(judge):
     old = Template(Resources={"X": NET["Resources"]["PublicRoute"]}).set("X", RouteTableId=IMPORTED, GatewayId="igw-1")
     assert blocked(judge(old.set("X", RouteTableId="rtb-main"), previous=old, account=deployed("base"))) == {

@@ -25,6 +25,7 @@ from kubetag.review.cloudformation.values import (
     as_number,
     as_text,
     as_truth,
+    choices_in,
     derived,
     is_secret,
     start_of,
@@ -182,7 +183,7 @@ class Evaluator:
                 if arms[0] == arms[1] and not is_secret(arms):
                     return arms[0]
                 start = commonprefix([start_of(each) for each in arms])  # noqa: RUF071
-                return replace(derived(name, [holds, *arms], arms, start), arms=tuple(arms))
+                return replace(derived(name, [holds, *arms], arms, start), arms=tuple(arms), choices=choices_in(*arms))
             case "Fn::And" | "Fn::Or":
                 parts, deciding = self.value(as_list(arguments)), name == "Fn::Or"
                 if any(as_truth(part) is deciding for part in parts if not isinstance(part, Unresolved)):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from kubetag.review.cloudformation.values import Invalid, Unresolved, start_of
+from kubetag.review.cloudformation.values import Invalid, Unresolved, choices_in, start_of
 
 Declared = dict[str | Unresolved, str | Unresolved]
 
@@ -33,7 +33,8 @@ def _either(unknown: Unresolved, arms: list[Declared]) -> Declared:
     tags: Declared = {}
     for key, value in (arms[0] | arms[1]).items():
         if key in arms[0] and key in arms[1]:
-            tags[key] = value if value == arms[0][key] else unknown
+            other = arms[0][key]
+            tags[key] = value if value == other else replace(unknown, choices=choices_in(value, other))
         else:
             tags[replace(unknown, source=f"{unknown.source} {key!r}", start=start_of(key))] = value
     return tags

@@ -2,8 +2,9 @@
 
 from kubetag.review.cloudformation.stack import Resource
 from kubetag.review.cloudformation.tag_lists import Declared
-from kubetag.review.cloudformation.values import Unresolved, missing_from
+from kubetag.review.cloudformation.values import Unresolved, choices_in, missing_from
 from kubetag.review.draft import Draft
+from kubetag.review.keys import is_wrong
 from kubetag.review.terms import UNKNOWN_VALUE, Doubt, Retagging
 from kubetag.tags import Tags
 from kubetag.wording import listing
@@ -11,12 +12,12 @@ from kubetag.wording import listing
 
 def retagging(old: Declared, new: Declared, live: Tags, draft: Draft) -> Retagging:
     """What is unknown but as it was stays as it is in the account."""
-    changed = {key: value for key, value in new.items() if old.get(key) != value}
+    changed = {key: _settled(key, value) for key, value in new.items() if old.get(key) != value}
     keys = [key for key in changed if isinstance(key, Unresolved)]
     values = {key: value for key, value in changed.items() if isinstance(key, str) and isinstance(value, Unresolved)}
     needed = [key for key in keys if draft.keys.may_matter(key.start)]
     needed += [value for key, value in values.items() if draft.keys.matters(key)]
-    after = {key: value for key, value in _known(new, live).items() if key not in values}
+    after = {key: value for key, value in _known(new | changed, live).items() if key not in values}
     return Retagging(_known(old, live), after, tuple(values), tuple(key.start for key in keys), missing_from(needed))
 
 
@@ -46,6 +47,12 @@ def ask_for_previous(resource: Resource, undeclared: list[str], draft: Draft, ne
         reason = f"it has {listing(undeclared)}, which goes if the deployed template declares it"
         retags = frozenset(() if needs_input else [str(resource.deployed_id)])
         draft.doubts.append(Doubt(resource.address, reason, f"Pass {flag}.", retags, needs_input=needs_input))
+
+
+def _settled(key: str | Unresolved, value: str | Unresolved) -> str | Unresolved:
+    """If each text that it can be is wrong, any of them will do."""
+    choices = choices_in(value)
+    return min(choices) if choices and isinstance(key, str) and all(is_wrong(key, each) for each in choices) else value
 
 
 def _known(tags: Declared, live: Tags) -> dict[str, str]:

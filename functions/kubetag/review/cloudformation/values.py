@@ -25,6 +25,8 @@ class Unresolved:
     """What its text starts with."""
     arms: tuple[Any, ...] = field(default=(), compare=False, repr=False)
     """The two values of an Fn::If."""
+    choices: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """Every text that it can be, if all are known."""
 
 
 class SecretText(str):
@@ -57,6 +59,13 @@ def ids_in(value: Any) -> Ids:
 
 def start_of(value: Any) -> str:
     return value.start if isinstance(value, Unresolved) else value if isinstance(value, str) else ""
+
+
+def choices_in(*values: Any) -> frozenset[str]:
+    found = [
+        each.choices if isinstance(each, Unresolved) else {each} if isinstance(each, str) else () for each in values
+    ]
+    return frozenset().union(*found) if all(found) else frozenset()
 
 
 def is_secret(value: Any) -> bool:
